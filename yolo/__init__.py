@@ -1,0 +1,1 @@
+"""Cut classes out of a detection dataset, train a YOLO detector on them and score it."""

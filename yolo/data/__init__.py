@@ -1,0 +1,1 @@
+"""Dataset formats, sources and extraction. Imports no torch."""

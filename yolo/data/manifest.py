@@ -1,0 +1,129 @@
+"""An extracted split, and detections on it, in COCO's JSON forms.
+
+Image and category ids are positions counted from 1, because pycocotools misreads id 0.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from yolo.boxes import Array, Detections, Truth, from_coco, to_coco
+
+DECIMALS = 3
+
+
+class _Info(msgspec.Struct):
+    description: str
+    synthetic: bool
+
+
+class _Image(msgspec.Struct, gc=False):
+    id: int
+    file_name: str
+    width: int
+    height: int
+    source_name: str
+
+
+class _Category(msgspec.Struct):
+    id: int
+    name: str
+
+
+class _Box(msgspec.Struct, gc=False):
+    image_id: int
+    category_id: int
+    bbox: tuple[float, float, float, float]
+
+
+class _Annotation(_Box, gc=False):
+    id: int
+    area: float
+    iscrowd: int
+
+
+class _Result(_Box, gc=False):
+    score: float
+
+
+class _Instances(msgspec.Struct):
+    info: _Info
+    licenses: list[str]
+    categories: list[_Category]
+    images: list[_Image]
+    annotations: list[_Annotation]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    folder: Path
+    classes: list[str]
+    image_size: int
+    files: list[str]
+    source_names: list[str]  # what the dataset calls each image
+    truth: Truth
+    synthetic: bool
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.folder / file for file in self.files]
+
+
+def manifest_path(folder: Path) -> Path:
+    return folder / f"instances_{folder.name}.json"
+
+
+def write_manifest(manifest: Manifest, areas: Array) -> None:
+    truth, size = manifest.truth, manifest.image_size
+    names = zip(manifest.files, manifest.source_names, strict=True)
+    rows = zip(_rows(truth), areas.round(DECIMALS).tolist(), truth.crowds.tolist(), strict=True)
+    instances = _Instances(
+        info=_Info("Extracted by yolo-dvc", manifest.synthetic),
+        licenses=[],
+        categories=[_Category(id, name) for id, name in enumerate(manifest.classes, 1)],
+        images=[_Image(id, file, size, size, name) for id, (file, name) in enumerate(names, 1)],
+        annotations=[
+            _Annotation(*box, id, area, int(crowd)) for id, (box, area, crowd) in enumerate(rows, 1)
+        ],
+    )
+    manifest_path(manifest.folder).write_bytes(msgspec.json.encode(instances))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    instances = msgspec.json.decode(manifest_path(folder).read_bytes(), type=_Instances)
+    crowds = np.array([row.iscrowd for row in instances.annotations], dtype=bool)
+    return Manifest(
+        folder=folder,
+        classes=[category.name for category in instances.categories],
+        image_size=instances.images[0].width,
+        files=[image.file_name for image in instances.images],
+        source_names=[image.source_name for image in instances.images],
+        truth=Truth(*_columns(instances.annotations), crowds),
+        synthetic=instances.info.synthetic,
+    )
+
+
+def write_detections(path: Path, detections: Detections) -> None:
+    rows = zip(_rows(detections), detections.scores.round(6).tolist(), strict=True)
+    path.write_bytes(msgspec.json.encode([_Result(*box, score) for box, score in rows]))
+
+
+def read_detections(path: Path) -> Detections:
+    results = msgspec.json.decode(path.read_bytes(), type=list[_Result])
+    detections = Detections(*_columns(results), np.array([row.score for row in results]))
+    return detections[np.lexsort((-detections.scores, detections.images))]
+
+
+def _rows(table: Truth | Detections) -> list[tuple[int, int, tuple[float, float, float, float]]]:
+    ids = (table.images + 1).tolist(), (table.labels + 1).tolist()
+    return list(zip(*ids, to_coco(table.boxes).round(DECIMALS).tolist(), strict=True))
+
+
+def _columns(rows: list[_Annotation] | list[_Result]) -> tuple[Array, Array, Array]:
+    return (
+        np.array([row.image_id - 1 for row in rows], dtype=np.int64),
+        np.array([row.category_id - 1 for row in rows], dtype=np.int64),
+        from_coco([row.bbox for row in rows]),
+    )

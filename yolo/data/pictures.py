@@ -1,0 +1,120 @@
+"""Image files of any kind to upright RGB squares, for extraction, training and prediction alike."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from yolo.boxes import Array
+from yolo.errors import UserError
+from yolo.parallel import map_ahead
+
+MAX_PIXELS = 250_000_000
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "PPM")
+Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit would refuse a 200-megapixel phone photograph
+
+
+class BadPicture(UserError):
+    """An image that is missing or cannot be decoded."""
+
+
+class Turn(NamedTuple):
+    """What makes a stored picture upright, in the order to apply it."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+
+EXIF_TURNS = {
+    2: Turn(flip_x=True),
+    3: Turn(flip_x=True, flip_y=True),
+    4: Turn(flip_y=True),
+    5: Turn(transpose=True),
+    6: Turn(transpose=True, flip_x=True),
+    7: Turn(transpose=True, flip_x=True, flip_y=True),
+    8: Turn(transpose=True, flip_y=True),
+}
+
+
+class Header(NamedTuple):
+    stored: tuple[int, int]  # width, height
+    turn: Turn
+
+    @property
+    def upright(self) -> tuple[int, int]:
+        return self.stored[::-1] if self.turn.transpose else self.stored
+
+
+def read_header(path: Path) -> Header:
+    with _opened(path) as image:
+        return _header(image)
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    return read_header(path).upright
+
+
+def read_square(path: Path, size: int) -> tuple[Array, Header]:
+    """The upright picture stretched to uint8 [size, size, 3]."""
+    with _opened(path) as image:
+        header = _header(image)
+        image.draft(None, (size, size))  # a large JPEG decodes straight to a half or less
+        pixels = _rgb(image)
+        turn = _header(image).turn  # Pillow turns a TIFF as it decodes
+    if pixels.shape[:2] != (size, size):
+        shrinks = max(pixels.shape[:2]) > size
+        method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+        pixels = cv2.resize(pixels, (size, size), interpolation=method)
+    if turn.transpose:
+        pixels = pixels.swapaxes(0, 1)
+    pixels = pixels[:: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1]
+    return np.ascontiguousarray(pixels), header
+
+
+def read_batches(batches: Iterable[list[Path]], size: int, workers: int) -> Iterator[Array]:
+    """uint8 [B, size, size, 3] for each list of files, decoded a few batches ahead."""
+
+    def read(paths: list[Path]) -> Array:
+        return np.stack([read_square(path, size)[0] for path in paths])
+
+    return map_ahead(read, batches, workers, ahead=workers)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path, formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                limit = f"{MAX_PIXELS // 10**6} megapixels"
+                raise BadPicture(f"{path}: {image.width} x {image.height} is over {limit}")
+            yield image
+    except FileNotFoundError:
+        raise BadPicture(f"{path}: missing") from None
+    except UnidentifiedImageError:
+        raise BadPicture(f"{path}: empty or not an image") from None
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise BadPicture(f"{path}: {error}") from None
+
+
+def _header(image: Image.Image) -> Header:
+    turn = EXIF_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1), Turn())
+    already_swapped = image.format == "TIFF" and turn.transpose
+    return Header(image.size[::-1] if already_swapped else image.size, turn)
+
+
+def _rgb(image: Image.Image) -> Array:
+    if image.mode.startswith("I") or image.mode == "F":
+        # Pillow's own conversion would clip 16-bit and float values instead of scaling them.
+        gray = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        white = 65535 if image.mode != "F" else 1 if gray.max() <= 1 else max(255, gray.max())
+        image = Image.fromarray((gray * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        # What lies under a transparent pixel is arbitrary, and nobody saw it while labelling.
+        backdrop = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(backdrop, image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -1,0 +1,14 @@
+"""The error that users see as a message instead of a traceback."""
+
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Bad input or a bad setting. The message names the cause and, if known, the fix."""
+
+
+def listing(items: Iterable[object], most: int = 20, separator: str = ", ") -> str:
+    """Join items for a message, counting those past `most`."""
+    texts = [str(item) for item in items]
+    rest = [f"and {len(texts) - most} more"] if len(texts) > most else []
+    return separator.join(texts[:most] + rest)

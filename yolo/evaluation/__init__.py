@@ -1,0 +1,1 @@
+"""Matching and the metrics built on it. Imports no torch."""

@@ -1,0 +1,50 @@
+"""What a model file says about its network. Readable without torch."""
+
+import json
+from pathlib import Path
+
+from pydantic import Field, PositiveInt
+from safetensors import SafetensorError, safe_open
+
+from yolo.anchors import Grid
+from yolo.errors import UserError
+from yolo.params import ModelParams
+from yolo.schema import Schema, validate
+
+FORMAT_VERSION = 1
+METADATA_KEY = "yolo-dvc"  # one key, because safetensors orders several at random
+
+
+class Preprocessing(Schema):
+    """RGB is stretched to the square, divided by 255, then normalised."""
+
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+
+
+class ModelSpec(Schema):
+    format_version: int = FORMAT_VERSION
+    classes: list[str] = Field(min_length=1)
+    image_size: PositiveInt
+    preprocessing: Preprocessing
+    params: ModelParams
+    grids: list[Grid] = Field(min_length=1)
+    backbone_sha256: str | None  # of the file that the backbone started from
+
+
+def read_spec(path: Path) -> ModelSpec | None:
+    """None for a safetensors file that is not one of our models."""
+    try:
+        with safe_open(path, "numpy") as file:
+            text = (file.metadata() or {}).get(METADATA_KEY)
+        if text is None:
+            return None
+        content = json.loads(text)
+        version = content["format_version"]
+    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise UserError(
+            f"{path}: not a whole safetensors file ({error}). Pickles (.pt, .pth) are never opened"
+        ) from None
+    if version != FORMAT_VERSION:
+        raise UserError(f"{path}: model format {version} needs a newer yolo-dvc")
+    return validate(ModelSpec, content, path)

@@ -1,0 +1,40 @@
+"""Reading users' text files and comparing the names in them."""
+
+import json
+import unicodedata
+from pathlib import Path
+
+from yolo.errors import UserError
+
+MAX_TEXT_BYTES = 4 * 2**30
+
+
+def check_size(name: object, size: int, limit: int) -> None:
+    if size > limit:
+        raise UserError(f"{name}: {size:,} bytes is over the limit of {limit // 2**20:,} MiB")
+
+
+def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    check_size(path, path.stat().st_size, limit)
+    return path.read_bytes()
+
+
+def decode(content: bytes, name: object) -> str:
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        raise UserError(f"{name}: byte {error.start} is not UTF-8; save it as UTF-8") from None
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    return decode(read_bytes(path, limit), path)
+
+
+def tidy(name: str) -> str:
+    """A name without stray spaces, its accents composed."""
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def name_key(name: str) -> str:
+    """Equal for all spellings of one name."""
+    return tidy(name).casefold()

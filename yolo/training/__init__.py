@@ -1,0 +1,1 @@
+"""Batches, augmentation, assignment, loss and the loop."""

@@ -1,0 +1,68 @@
+"""Deciding which slots answer for which objects, for a whole batch at once."""
+
+import torch
+from torch import Tensor
+
+from yolo.models.slots import Slots
+from yolo.training.targets import CROWD, Targets
+
+ANCHORS_PER_OBJECT = 1
+SLOTS_PER_OBJECT = 6
+
+
+def paired_iou(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """IoU and generalised IoU of boxes [..., 4] in the same positions.
+
+    torchvision's paired version indexes with a mask, which makes the host wait for the GPU.
+    """
+
+    def area(low: Tensor, high: Tensor) -> Tensor:
+        width, height = (high - low).clamp(min=0).unbind(-1)
+        return width * height
+
+    (low_a, high_a), (low_b, high_b) = first.split(2, dim=-1), second.split(2, dim=-1)
+    overlap = area(torch.maximum(low_a, low_b), torch.minimum(high_a, high_b))
+    union = area(low_a, high_a) + area(low_b, high_b) - overlap + 1e-6
+    hull = area(torch.minimum(low_a, low_b), torch.maximum(high_a, high_b)) + 1e-6
+    return overlap / union, overlap / union - (hull - union) / hull
+
+
+@torch.no_grad()
+def assign(slots: Slots, boxes: Tensor, scores: Tensor, targets: Targets) -> Tensor:
+    """For each slot [B, N], the index of its object in `targets`, or -1.
+
+    An object may take the slots of its nearest anchors in the 3 x 3 cells around its centre. It
+    takes those whose current `boxes` [B, N, 4] and `scores` [B, N] suit it best.
+    """
+    low, high = targets.boxes.split(2, dim=-1)
+    mismatch = ((high - low).clamp(min=1e-3)[:, :, None] / slots.anchors).log().square().sum(-1)
+    anchors = mismatch.topk(min(ANCHORS_PER_OBJECT, len(slots.anchors)), largest=False).indices
+    candidates, inside = (t.flatten(2) for t in slots.around((low + high)[:, :, None] / 2, anchors))
+
+    images = torch.arange(len(boxes), device=boxes.device)[:, None, None]
+    iou, generalised = paired_iou(boxes[images, candidates], targets.boxes[:, :, None])
+    fit = 1 + generalised  # positive, and it still ranks boxes that miss a small object
+    merit = (scores[images, candidates].sqrt() * iou**3 + 1e-6 * fit) * inside
+    merit, picks = (merit * (targets.labels >= 0)[..., None]).topk(SLOTS_PER_OBJECT)
+
+    # A slot that two objects want goes to the one that ranks it first, then to the better fit.
+    claim = fit.gather(2, picks)
+    claim[..., 0] += 2
+    claim, wanted = (claim * (merit > 0)).flatten(1), candidates.gather(2, picks).flatten(1)
+    best = torch.zeros_like(scores).scatter_reduce(1, wanted, claim, "amax")
+    objects = torch.arange(claim.shape[1], device=boxes.device) // SLOTS_PER_OBJECT
+    winners = objects.where((claim > 0) & (claim == best.gather(1, wanted)), -1)
+    return torch.full_like(scores, -1, dtype=torch.long).scatter_reduce(1, wanted, winners, "amax")
+
+
+def in_crowds(slots: Slots, targets: Targets) -> Tensor:
+    """[B, N]: whether a slot's cell has its centre inside a region to ignore."""
+    low, high = targets.boxes[..., None].split(2, dim=2)
+    crowds = (targets.labels == CROWD)[..., None, None]
+    masks = []
+    for grid in slots.grids:
+        middles = torch.arange(grid.cell / 2, slots.image_size, grid.cell, device=low.device)
+        columns, rows = ((middles >= low) & (middles <= high) & crowds).float().unbind(2)
+        covered = (rows.mT @ columns > 0)[..., None]
+        masks.append(covered.expand(-1, -1, -1, len(grid.anchors)).flatten(1))
+    return torch.cat(masks, dim=1)

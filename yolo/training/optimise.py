@@ -1,0 +1,65 @@
+"""How the weights move: optimiser, schedules and the running average."""
+
+import math
+from functools import partial
+
+import torch
+from torch import Tensor, optim
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from yolo.models.detector import Detector
+from yolo.params import TrainParams
+
+WARMUP = 0.05  # share of the steps
+FULL_SIZE_FROM = 0.75  # share of the epochs
+SMALLEST_SIZE = 128
+
+
+def build_optimizer(model: Detector, params: TrainParams) -> optim.Optimizer:
+    backbone_rate = params.backbone_rate if model.spec.params.pretrained else 1.0
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for name, weight in model.named_parameters():
+        if weight.requires_grad:
+            rate = params.learning_rate * (backbone_rate if name.startswith("backbone.") else 1)
+            decay = params.weight_decay if weight.ndim > 1 else 0.0
+            groups.setdefault((rate, decay), []).append(weight)
+    kinds = {"adamw": optim.AdamW, "adam": optim.Adam, "sgd": partial(optim.SGD, momentum=0.9)}
+    settings = [{"params": w, "lr": rate, "weight_decay": d} for (rate, d), w in groups.items()]
+    optimizer: optim.Optimizer = kinds[params.optimizer](settings, fused=True)  # type: ignore[operator]
+    return optimizer
+
+
+def rate_factor(step: int, steps: int, params: TrainParams) -> float:
+    if params.schedule == "constant":
+        return 1.0
+    return min(1.0, (step + 1) / (WARMUP * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+
+
+def epoch_size(epoch: int, model: Detector, params: TrainParams) -> int:
+    """Early epochs see smaller pictures, which teach the coarse things at less cost."""
+    full = model.spec.image_size
+    progress = min(1.0, (epoch + 1) / (FULL_SIZE_FROM * params.epochs))
+    wanted = max(SMALLEST_SIZE, full * (params.start_scale + (1 - params.start_scale) * progress))
+    unit = math.lcm(32, *(grid.cell for grid in model.spec.grids))
+    return full if wanted >= full else min(full, max(1, int(wanted // unit)) * unit)
+
+
+class WeightAverage:
+    """An exponential moving average. AveragedModel is not used: it reads a counter each step."""
+
+    def __init__(self, model: Detector, decay: float) -> None:
+        learning = [weight for weight in model.parameters() if weight.requires_grad]
+        self._live = learning + [b for b in model.buffers() if b.is_floating_point()]
+        self._average = [tensor.detach().clone() for tensor in self._live]
+        self._decay, self._updates = decay, 0
+
+    def update(self) -> None:
+        self._updates += 1
+        # A short memory at first, so that a short run is not held at its starting weights.
+        decay = min(self._decay, self._updates / (self._updates + 10))
+        get_ema_multi_avg_fn(decay)(self._average, self._live, None)
+
+    @torch.no_grad()
+    def apply(self) -> None:
+        for live, average in zip(self._live, self._average, strict=True):
+            live.copy_(average)

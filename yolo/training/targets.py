@@ -1,0 +1,33 @@
+"""The true boxes of a batch, padded to one shape so that no step asks how many there are."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from yolo.data.manifest import Manifest
+
+PADDING, CROWD = -1, -2
+
+
+class Targets(NamedTuple):
+    boxes: Tensor  # [B, M, 4]
+    labels: Tensor  # [B, M]: a class from 0, PADDING or CROWD
+
+
+class TargetStore:
+    """A split's boxes on the device."""
+
+    def __init__(self, manifest: Manifest, device: torch.device) -> None:
+        truth = manifest.truth
+        starts = truth.starts(len(manifest.files))
+        self._starts = torch.tensor(starts, device=device)
+        self._places = torch.arange(int(np.diff(starts).max()), device=device)
+        self._boxes = torch.tensor(truth.boxes, dtype=torch.float32, device=device)
+        self._labels = torch.tensor(np.where(truth.crowds, CROWD, truth.labels), device=device)
+
+    def __getitem__(self, images: Tensor) -> Targets:
+        rows = self._starts[images, None] + self._places
+        real = rows < self._starts[images + 1, None]
+        return Targets(self._boxes[rows * real], self._labels[rows * real].where(real, PADDING))
