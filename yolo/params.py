@@ -56,6 +56,7 @@ class DataParams(Schema):
     keep_empty: Flag = False
     skip_bad_images: Flag = False
     wrong_size: Literal["error", "rescale", "keep"] = "error"
+    crowds_are_objects: Flag = False
     val_fraction: float = Field(0.2, gt=0, lt=1)
     split_seed: Seed = 0
 

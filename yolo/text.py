@@ -7,6 +7,7 @@ from pathlib import Path
 from yolo.errors import UserError
 
 MAX_TEXT_BYTES = 4 * 2**30
+MAX_LABEL_BYTES = 64 * 2**20  # of one image's labels
 
 
 def check_size(name: object, size: int, limit: int) -> None:
@@ -28,6 +29,12 @@ def decode(content: bytes, name: object) -> str:
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     return decode(read_bytes(path, limit), path)
+
+
+def read_lines(path: Path, limit: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]:
+    """The lines that hold something, with their numbers."""
+    lines = enumerate(map(str.strip, read_text(path, limit).splitlines()), 1)
+    return [(number, line) for number, line in lines if line]
 
 
 def tidy(name: str) -> str:

@@ -14,7 +14,8 @@ from yolo.errors import UserError
 from yolo.parallel import map_ahead
 
 MAX_PIXELS = 250_000_000
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "PPM")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
+SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif")
 Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit would refuse a 200-megapixel phone photograph
 
 
@@ -50,18 +51,14 @@ class Header(NamedTuple):
         return self.stored[::-1] if self.turn.transpose else self.stored
 
 
-def read_header(path: Path) -> Header:
-    with _opened(path) as image:
+def read_header(path: Path, name: str = "") -> Header:
+    with _opened(path, name or str(path)) as image:
         return _header(image)
 
 
-def upright_size(path: Path) -> tuple[int, int]:
-    return read_header(path).upright
-
-
-def read_square(path: Path, size: int) -> tuple[Array, Header]:
-    """The upright picture stretched to uint8 [size, size, 3]."""
-    with _opened(path) as image:
+def read_square(path: Path, size: int, name: str = "") -> tuple[Array, Header]:
+    """The upright picture stretched to uint8 [size, size, 3]. Errors call it `name`."""
+    with _opened(path, name or str(path)) as image:
         header = _header(image)
         image.draft(None, (size, size))  # a large JPEG decodes straight to a half or less
         pixels = _rgb(image)
@@ -86,19 +83,19 @@ def read_batches(batches: Iterable[list[Path]], size: int, workers: int) -> Iter
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path, name: str) -> Iterator[Image.Image]:
     try:
         with Image.open(path, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 limit = f"{MAX_PIXELS // 10**6} megapixels"
-                raise BadPicture(f"{path}: {image.width} x {image.height} is over {limit}")
+                raise BadPicture(f"{name}: {image.width} x {image.height} is over {limit}")
             yield image
     except FileNotFoundError:
-        raise BadPicture(f"{path}: missing") from None
+        raise BadPicture(f"{name}: missing") from None
     except UnidentifiedImageError:
-        raise BadPicture(f"{path}: empty or not an image") from None
+        raise BadPicture(f"{name}: empty or not an image") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise BadPicture(f"{path}: {error}") from None
+        raise BadPicture(f"{name}: {error}") from None
 
 
 def _header(image: Image.Image) -> Header:

@@ -8,7 +8,7 @@ import torch
 from tqdm import tqdm
 
 from yolo.boxes import Array, Detections
-from yolo.data.pictures import read_batches, upright_size
+from yolo.data.pictures import read_batches, read_header
 from yolo.device import prepare_device
 from yolo.inference.suppress import suppress
 from yolo.models.file import load_model
@@ -44,7 +44,7 @@ class Predictor:
         ]
         images = np.repeat(np.arange(len(found)), [len(rows) for rows in found])
         table = np.concatenate([np.empty((0, 6)), *found])
-        scales = np.array([upright_size(path) * 2 for path in paths]).reshape(-1, 4) / size
+        scales = np.array([read_header(path).upright * 2 for path in paths]).reshape(-1, 4) / size
         return Detections(images, table[:, 5].astype(int), table[:, :4] * scales[images], table[:, 4])
 
     @torch.inference_mode()

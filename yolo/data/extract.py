@@ -1,0 +1,102 @@
+"""Cutting the chosen classes out of a dataset, into `train` and `val` folders in COCO form."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from yolo.boxes import Truth
+from yolo.data.areas import write_areas
+from yolo.data.classes import choose_classes
+from yolo.data.dataset import Dataset
+from yolo.data.manifest import Manifest, write_manifest
+from yolo.data.pictures import BadPicture
+from yolo.data.resize import Resized, write_resized
+from yolo.data.selection import Selection, require_boxes, select
+from yolo.data.splits import choose_splits
+from yolo.data.summary import Summary
+from yolo.data.twins import find_twins
+from yolo.errors import UserError, listing
+from yolo.parallel import map_ahead
+from yolo.params import DataParams
+
+
+def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) -> Summary:
+    splits = choose_splits(dataset, params)
+    classes = choose_classes(dataset, splits, params)
+    train = select("train", splits["train"], classes, params)
+    val = select(params.val_split, splits["val"], classes, params)
+    if not train.faults + val.faults:
+        require_boxes(train, val, params)  # before the slow part
+
+    selections, workers = {"train": train, "val": val}, max(workers, dataset.connections)
+    written = {
+        name: _write_images(selection, output / name, params, workers)
+        for name, selection in selections.items()
+    }
+    faults = sorted(train.faults + val.faults)
+    if faults and not params.skip_bad_images:
+        raise UserError(
+            f"{len(faults)} images cannot be used; mend them or set data.skip_bad_images: true\n  "
+            + listing(faults, 50, "\n  ")
+        )
+    require_boxes(train, val, params)
+
+    for name, images in written.items():
+        rows = np.concatenate([image.rows for image in images])
+        positions = np.repeat(np.arange(len(images)), [len(image.rows) for image in images])
+        truth = Truth(positions, rows[:, 0].astype(int), rows[:, 1:5], rows[:, 6].astype(bool))
+        files, names = [image.file for image in images], [image.source_name for image in images]
+        manifest = Manifest(
+            output / name, classes.names, params.image_size, files, names, truth, dataset.synthetic
+        )
+        write_manifest(manifest, areas=rows[:, 5])
+    write_areas(output, train.areas, params.min_area)
+
+    twins = find_twins(*([image.fingerprint for image in images] for images in written.values()))
+    return Summary(
+        synthetic=dataset.synthetic,
+        splits=[train.counts, val.counts],
+        repairs=dataset.repairs,
+        skipped=faults,
+        in_train_and_val=[
+            (written["train"][first].source_name, written["val"][second].source_name)
+            for first, second in twins
+        ],
+        classes_without_val_boxes=[counts.name for counts in val.counts.classes if not counts.kept],
+        classes_without_train_boxes=classes.left_out,
+    )
+
+
+def _write_images(
+    selection: Selection, folder: Path, params: DataParams, workers: int
+) -> list[Resized]:
+    """Bad images leave the selection and join its faults. The rest are counted."""
+    if folder.exists():
+        shutil.rmtree(folder)
+    folder.mkdir(parents=True)
+
+    def write(position: int) -> Resized | str:
+        # Numbered, so that no name from the dataset reaches the file system.
+        target = folder / f"{position + 1:06d}.jpg"
+        try:
+            return write_resized(selection.chosen[position], target, params)
+        except BadPicture as error:
+            return str(error)
+
+    counts, total = selection.counts, len(selection.chosen)
+    work = map_ahead(write, range(total), workers)
+    results = list(tqdm(work, counts.split, total, unit="image", delay=1, mininterval=1))
+    pairs = zip(selection.chosen, results, strict=True)
+    selection.chosen = [chosen for chosen, result in pairs if isinstance(result, Resized)]
+    selection.faults += [result for result in results if isinstance(result, str)]
+    written = [result for result in results if isinstance(result, Resized)]
+
+    counts.images_kept = len(written)
+    counts.repairs.update(repair for image in written for repair in image.repairs)
+    counts.repairs.update("bad_images_skipped" for _ in selection.faults)
+    for box in (box for chosen in selection.chosen for box in chosen.boxes):
+        counts.classes[box.label].crowds += box.crowd
+        counts.classes[box.label].kept += not box.crowd
+    return written

@@ -1,0 +1,145 @@
+"""Choosing a split's images and boxes, and repairing the boxes. No pixels are read."""
+
+import math
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+from yolo.data.classes import Classes
+from yolo.data.dataset import Annotation, LabelledImage
+from yolo.data.pictures import BadPicture, read_header
+from yolo.data.summary import ClassCounts, SplitCounts
+from yolo.errors import UserError
+from yolo.params import DataParams
+
+ROUNDING = 0.05  # pixels past the edge that are not worth reporting
+THINNEST = 2e-5  # of the image's side; a thinner box would round to nothing
+
+
+class Box(NamedTuple):
+    label: int
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+    area: float
+    crowd: bool
+
+
+class Chosen(NamedTuple):
+    image: LabelledImage
+    frame: tuple[int, int] | None  # the width and height that the boxes refer to
+    boxes: list[Box]
+
+
+@dataclass
+class Selection:
+    chosen: list[Chosen]
+    counts: SplitCounts
+    areas: list[list[float]]  # for each class, in the original images, before the cutoff
+    faults: list[str]
+
+
+def select(split: str, images: list[LabelledImage], classes: Classes, params: DataParams) -> Selection:
+    counts = SplitCounts(split, len(images), [ClassCounts(name) for name in classes.names])
+    selection = Selection([], counts, [[] for _ in classes.names], [])
+    for image in images:
+        if not image.annotations:
+            counts.images_without_annotations += 1
+            if params.keep_empty:
+                selection.chosen.append(Chosen(image, None, []))
+        elif rows := [row for row in image.annotations if row.label in classes.label_of]:
+            try:
+                frame = _frame(image, params, counts)
+            except BadPicture as error:
+                selection.faults.append(str(error))
+                continue
+            boxes = []
+            for row in rows:
+                label = classes.label_of[row.label]
+                box = _repaired(row, label, frame, image.fractions, counts.classes[label])
+                if box and box.crowd and not params.crowds_are_objects:
+                    boxes.append(box)
+                elif box:
+                    selection.areas[label].append(box.area)
+                    if box.area > params.min_area:
+                        boxes.append(box._replace(crowd=False) if box.crowd else box)
+                    else:
+                        counts.classes[label].under_cutoff += 1
+            if not all(box.crowd for box in boxes):
+                selection.chosen.append(Chosen(image, frame, boxes))
+    # By name, so that the order of the label files changes nothing.
+    selection.chosen.sort(key=lambda chosen: (chosen.image.base_name, chosen.image.name))
+    return selection
+
+
+def require_boxes(train: Selection, val: Selection, params: DataParams) -> None:
+    """Every class needs a training box, and the scored split needs any."""
+
+    def labels(selection: Selection) -> set[int]:
+        return {box.label for chosen in selection.chosen for box in chosen.boxes if not box.crowd}
+
+    def refuse(what: str, selection: Selection, empty: list[int]) -> None:
+        lines = [
+            f"  {selection.counts.classes[label].name}: {_describe(selection.areas[label])}"
+            for label in empty
+        ]
+        title = f"no usable {what} box has an area over data.min_area ({params.min_area:g}) for:"
+        advice = "Lower data.min_area (0 keeps all), or change data.classes."
+        raise UserError("\n".join([title, *lines, advice]))
+
+    every = set(range(len(train.areas)))
+    if untrained := every - labels(train):
+        refuse("train", train, sorted(untrained))
+    if not labels(val):
+        refuse(params.val_split, val, sorted(every))
+
+
+def _describe(areas: list[float]) -> str:
+    if not areas:
+        return "no boxes at any area"
+    return (
+        f"{len(areas)} boxes, areas from {min(areas):.0f} to {max(areas):.0f}, "
+        f"median {median(areas):.0f}"
+    )
+
+
+def _frame(image: LabelledImage, params: DataParams, counts: SplitCounts) -> tuple[int, int]:
+    if image.size and params.wrong_size != "keep":
+        return image.size
+    found = image.find()
+    header = read_header(found.path, found.name)
+    if image.size == header.stored:
+        return header.stored
+    if image.size and image.size != header.upright:
+        counts.repairs["wrong_declared_sizes_replaced"] += 1
+    return header.upright
+
+
+def _repaired(
+    row: Annotation, label: int, frame: tuple[int, int], fractions: bool, counts: ClassCounts
+) -> Box | None:
+    width, height = frame
+    x1, y1, x2, y2 = row.x1, row.y1, row.x2, row.y2
+    if fractions:
+        x1, y1, x2, y2 = x1 * width, y1 * height, x2 * width, y2 * height
+    swapped = x2 < x1 or y2 < y1
+    if swapped:
+        (x1, x2), (y1, y2) = sorted((x1, x2)), sorted((y1, y2))
+    overhang = max(-x1, -y1, x2 - width, y2 - height)
+    if overhang > 0:
+        x1, y1, x2, y2 = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
+    if not (x2 - x1 > THINNEST * width and y2 - y1 > THINNEST * height):
+        counts.repairs["empty_boxes_dropped"] += 1
+        return None
+
+    area = round((x2 - x1) * (y2 - y1), 4)  # fractions must not tip a box over the cutoff
+    if swapped:
+        counts.repairs["corners_swapped"] += 1
+    if overhang > ROUNDING:
+        counts.repairs["boxes_clipped"] += 1
+    if row.area is not None and 0 < row.area < math.inf:
+        area = min(area, row.area) if overhang > ROUNDING else row.area
+    elif row.area is not None:
+        counts.repairs["areas_computed"] += 1
+    return Box(label, x1, y1, x2, y2, area, row.crowd)

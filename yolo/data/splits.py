@@ -1,0 +1,62 @@
+"""Which images are trained on and which are scored."""
+
+import hashlib
+import re
+
+from yolo.data.dataset import Dataset, LabelledImage, split_name
+from yolo.data.pictures import BadPicture
+from yolo.data.tree import is_foreign, without_suffix
+from yolo.errors import UserError, listing
+from yolo.params import DataParams
+from yolo.text import name_key
+
+ROBOFLOW_COPY = re.compile(r"\.rf\.[0-9a-f]+$")
+
+
+def choose_splits(dataset: Dataset, params: DataParams) -> dict[str, list[LabelledImage]]:
+    """`train` and `val`. The first never depends on `val_split`, so scoring never retrains."""
+    splits = {name: images for name, images in dataset.splits.items() if images}
+    if "train" not in splits:
+        others = [name for name in splits if name != "test"]
+        if len(others) != 1:
+            raise UserError(f"the dataset has no split to train on; it has: {listing(splits)}")
+        splits["train"] = splits.pop(others[0])
+
+    train = _apart_from(splits["train"], splits.get("test", []))
+    dataset.repairs["test_images_taken_out_of_train"] = len(splits["train"]) - len(train)
+    splits["train"] = train
+    if "val" not in splits:
+        splits["train"], splits["val"] = [], []
+        for image in train:
+            splits["val" if _is_held_out(image, params) else "train"].append(image)
+        if not splits["train"] or not splits["val"]:
+            raise UserError(
+                f"{len(train)} images are too few for data.val_fraction {params.val_fraction:g} "
+                "to leave some on each side: add images, or change it or data.split_seed"
+            )
+        dataset.repairs["images_held_out_of_train_as_val"] = len(splits["val"])
+
+    scored = split_name(params.val_split)
+    if scored not in splits:
+        raise UserError(f"data.val_split: no split {params.val_split}; there are {listing(splits)}")
+    return {"train": splits["train"], "val": splits[scored]}
+
+
+def _is_held_out(image: LabelledImage, params: DataParams) -> bool:
+    """Decided by the name alone, so that adding images moves none. Augmented copies share it."""
+    name = image.base_name if is_foreign(image.name) else image.name
+    original = ROBOFLOW_COPY.sub("", name_key(without_suffix(name)))
+    digest = hashlib.sha256(f"{params.split_seed}/{original}".encode(errors="replace")).digest()
+    return int.from_bytes(digest[:8]) / 2**64 < params.val_fraction
+
+
+def _apart_from(train: list[LabelledImage], test: list[LabelledImage]) -> list[LabelledImage]:
+    def files(image: LabelledImage) -> set[object]:
+        try:
+            return {image.find().path}
+        except BadPicture:
+            return set()
+
+    shared = {image.base_name for image in train} & {image.base_name for image in test}
+    test_files = {path for image in test if image.base_name in shared for path in files(image)}
+    return [image for image in train if image.base_name not in shared or not files(image) & test_files]

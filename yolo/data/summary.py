@@ -1,0 +1,83 @@
+"""The account of an extraction: what was kept, removed and repaired."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+
+from yolo.errors import listing
+
+MOST_NAMES = 1000
+
+
+@dataclass
+class ClassCounts:
+    name: str
+    kept: int = 0
+    under_cutoff: int = 0
+    crowds: int = 0
+    repairs: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class SplitCounts:
+    split: str
+    images: int
+    classes: list[ClassCounts]
+    images_kept: int = 0
+    images_without_annotations: int = 0
+    repairs: Counter[str] = field(default_factory=Counter)  # of whole images
+
+
+@dataclass
+class Summary:
+    synthetic: bool
+    splits: list[SplitCounts]
+    repairs: Counter[str]
+    skipped: list[str]
+    in_train_and_val: list[tuple[str, str]]
+    classes_without_val_boxes: list[str]
+    classes_without_train_boxes: list[str]
+
+    def to_json(self) -> str:
+        """Only lists at the top: `dvc metrics show` leaves those out, and so stays narrow."""
+        content = {
+            "splits": [
+                vars(split) | {"classes": list(map(vars, split.classes))} for split in self.splits
+            ],
+            "repairs": [{"repair": name, "count": n} for name, n in sorted((+self.repairs).items())],
+            "skipped": self.skipped[:MOST_NAMES],
+            "in_train_and_val": self.in_train_and_val[:MOST_NAMES],
+            "notes": self.notes(),
+        }
+        return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+
+    def notes(self) -> list[str]:
+        repairs = +self.repairs
+        for split in self.splits:
+            repairs += sum((counts.repairs for counts in split.classes), split.repairs)
+        twins = [" = ".join(pair) for pair in self.in_train_and_val]
+        findings = {
+            "Repaired": [f"{name.replace('_', ' ')}: {n}" for name, n in sorted(repairs.items())],
+            "Skipped": self.skipped,
+            f"The same picture in train and val ({len(twins)}), which flatters the scores": twins,
+            "No box in val, so left out of the mean AP": self.classes_without_val_boxes,
+            "Not annotated in train, so left out": self.classes_without_train_boxes,
+        }
+        notes = [f"{title}: {listing(items, 12, '; ')}" for title, items in findings.items() if items]
+        return ["The data is synthetic."] * self.synthetic + notes
+
+    def __str__(self) -> str:
+        width = max(len(counts.name) for counts in self.splits[0].classes)
+        lines = []
+        for split in self.splits:
+            lines.append(
+                f"{split.split}: kept {split.images_kept} of {split.images} images "
+                f"({split.images_without_annotations} have no annotation)"
+            )
+            rows = [
+                f"  {c.name:{width}} {c.kept:6} kept {c.under_cutoff:6} under the cutoff "
+                f"{c.crowds:4} crowds {c.repairs.total():4} repairs"
+                for c in split.classes
+            ]
+            lines.append(listing(rows, 12, "\n"))
+        return "\n".join(lines + self.notes())
