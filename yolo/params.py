@@ -130,7 +130,7 @@ class TrainParams(Schema):
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
     weight_decay: NonNegativeFloat = 0.05
     schedule: Literal["cosine", "constant"] = "cosine"
-    backbone_rate: NonNegativeFloat = 0.2
+    backbone_rate: NonNegativeFloat = 0.05
     frozen_stride: int = Field(8, ge=0, le=32)
     start_scale: float = Field(0.625, gt=0, le=1)
     ema: float = Field(0.99, ge=0, lt=1)
@@ -138,7 +138,7 @@ class TrainParams(Schema):
 
 
 class DetectParams(Schema):
-    nms_iou: Share = 0.5
+    nms_iou: Share = 0.4
     box_voting: Flag = True
     max_detections: PositiveInt = 300
 

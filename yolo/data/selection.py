@@ -40,7 +40,9 @@ class Selection:
     faults: list[str]
 
 
-def select(split: str, images: list[LabelledImage], classes: Classes, params: DataParams) -> Selection:
+def select(
+    split: str, images: list[LabelledImage], classes: Classes, params: DataParams
+) -> Selection:
     counts = SplitCounts(split, len(images), [ClassCounts(name) for name in classes.names])
     selection = Selection([], counts, [[] for _ in classes.names], [])
     for image in images:

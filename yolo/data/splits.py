@@ -59,4 +59,6 @@ def _apart_from(train: list[LabelledImage], test: list[LabelledImage]) -> list[L
 
     shared = {image.base_name for image in train} & {image.base_name for image in test}
     test_files = {path for image in test if image.base_name in shared for path in files(image)}
-    return [image for image in train if image.base_name not in shared or not files(image) & test_files]
+    return [
+        image for image in train if image.base_name not in shared or not files(image) & test_files
+    ]

@@ -44,7 +44,9 @@ class Summary:
             "splits": [
                 vars(split) | {"classes": list(map(vars, split.classes))} for split in self.splits
             ],
-            "repairs": [{"repair": name, "count": n} for name, n in sorted((+self.repairs).items())],
+            "repairs": [
+                {"repair": name, "count": n} for name, n in sorted((+self.repairs).items())
+            ],
             "skipped": self.skipped[:MOST_NAMES],
             "in_train_and_val": self.in_train_and_val[:MOST_NAMES],
             "notes": self.notes(),
@@ -63,7 +65,9 @@ class Summary:
             "No box in val, so left out of the mean AP": self.classes_without_val_boxes,
             "Not annotated in train, so left out": self.classes_without_train_boxes,
         }
-        notes = [f"{title}: {listing(items, 12, '; ')}" for title, items in findings.items() if items]
+        notes = [
+            f"{title}: {listing(items, 12, '; ')}" for title, items in findings.items() if items
+        ]
         return ["The data is synthetic."] * self.synthetic + notes
 
     def __str__(self) -> str:

@@ -25,7 +25,9 @@ def find_twins(first: list[Array], second: list[Array]) -> list[tuple[int, int]]
     for position, other in enumerate(second):
         # Brightness and a few cells rule out nearly every pair before whole prints are compared.
         low, high = np.searchsorted(means, other.mean() + np.array([-1, 1]) * MEAN_TOLERANCE)
-        near = low + np.flatnonzero(np.abs(spots[low:high] - other[25::97]).max(axis=1) <= TOLERANCE)
+        near = low + np.flatnonzero(
+            np.abs(spots[low:high] - other[25::97]).max(axis=1) <= TOLERANCE
+        )
         gaps = np.abs(prints[near].astype(np.int16) - other).max(axis=1)
         if len(near) and gaps.min() <= TOLERANCE:
             twins.append((int(order[near[gaps.argmin()]]), position))

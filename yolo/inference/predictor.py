@@ -28,6 +28,7 @@ class Predictor:
         self._params, self._settings = params or DetectParams(), settings or load_settings()
         self.device = prepare_device(self._settings)
         self._model = load_model(Path(path)).on(self.device)
+        self._model.backbone.speed_up_for(self.device)
         self.spec = self._model.spec
         self._slots = Slots(self.spec.grids, self.spec.image_size, self.device)
 
@@ -45,7 +46,9 @@ class Predictor:
         images = np.repeat(np.arange(len(found)), [len(rows) for rows in found])
         table = np.concatenate([np.empty((0, 6)), *found])
         scales = np.array([read_header(path).upright * 2 for path in paths]).reshape(-1, 4) / size
-        return Detections(images, table[:, 5].astype(int), table[:, :4] * scales[images], table[:, 4])
+        return Detections(
+            images, table[:, 5].astype(int), table[:, :4] * scales[images], table[:, 4]
+        )
 
     @torch.inference_mode()
     def _detect(self, pixels: Array, min_score: float) -> list[Array]:

@@ -12,6 +12,7 @@ from timm.models import PretrainedCfg
 from torch import Tensor, nn
 
 from yolo.errors import UserError
+from yolo.models.folding import fold_batch_norms
 from yolo.models.spec import Preprocessing
 
 STRIDES = (8, 16, 32)
@@ -42,6 +43,12 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> dict[int, Tensor]:
         return dict(zip(self.strides, self.body(images), strict=True))
+
+    def speed_up_for(self, device: torch.device) -> None:
+        """Only for a backbone that stays in eval mode."""
+        # A GPU would spend more on launching the extra small kernels than it saves.
+        if device.type == "cpu":
+            fold_batch_norms(self.body, torch.linspace(-9, 9, 3 * 64 * 64).sin().view(1, 3, 64, 64))
 
     def load_classifier(self, tensors: dict[str, Tensor], origin: Path) -> None:
         """Take the weights of timm's whole classifier, whose names differ in dots only."""

@@ -6,7 +6,7 @@ from safetensors.torch import load_file, save
 
 from yolo.errors import UserError
 from yolo.models.detector import Detector
-from yolo.models.spec import METADATA_KEY, read_spec
+from yolo.models.spec import METADATA_KEY, require_spec
 
 
 def save_model(model: Detector, path: Path) -> None:
@@ -15,10 +15,7 @@ def save_model(model: Detector, path: Path) -> None:
 
 
 def load_model(path: Path) -> Detector:
-    spec = read_spec(path)
-    if spec is None:
-        raise UserError(f"{path}: not a yolo-dvc model")
-    model = Detector(spec)
+    model = Detector(require_spec(path))
     try:
         model.load_state_dict(load_file(path))
     except RuntimeError:

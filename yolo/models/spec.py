@@ -48,3 +48,9 @@ def read_spec(path: Path) -> ModelSpec | None:
     if version != FORMAT_VERSION:
         raise UserError(f"{path}: model format {version} needs a newer yolo-dvc")
     return validate(ModelSpec, content, path)
+
+
+def require_spec(path: Path) -> ModelSpec:
+    if spec := read_spec(path):
+        return spec
+    raise UserError(f"{path}: not a yolo-dvc model")

@@ -19,7 +19,7 @@ from yolo.training.augment import augment
 from yolo.training.images import ImageStore
 from yolo.training.loss import LOSS_PARTS, detection_loss
 from yolo.training.optimise import WeightAverage, build_optimizer, epoch_size, rate_factor
-from yolo.training.start import freeze_up_to, starting_model
+from yolo.training.start import settle_backbone, starting_model
 from yolo.training.targets import Targets, TargetStore
 
 
@@ -61,7 +61,9 @@ def train(
     box_sizes = sizes(manifest.truth.objects.boxes)
     grids = build_grids(model_params.grid_size, model_params.anchors, box_sizes)
     model = starting_model(manifest, model_params, grids)
-    freeze_up_to(model, params.frozen_stride if model_params.pretrained else 0)
+    if model_params.pretrained:
+        settle_backbone(model, params.frozen_stride)
+        model.backbone.speed_up_for(device)
 
     count = len(manifest.files)
     steps = math.ceil(count / params.batch_size)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from torch import nn
 
 from yolo.anchors import Grid
 from yolo.data.manifest import Manifest
@@ -38,21 +37,19 @@ def starting_model(manifest: Manifest, params: ModelParams, grids: list[Grid]) -
     return model
 
 
-def freeze_up_to(model: Detector, stride: int) -> None:
-    """Fix the layers that make the maps of `stride` and finer: the slowest to train."""
+def settle_backbone(model: Detector, frozen_stride: int) -> None:
+    """Keep a pretrained backbone's BatchNorm statistics, and its layers up to `frozen_stride`.
+
+    Those layers work on the largest maps, so they are the slowest to train.
+    """
     backbone = model.backbone.eval()
-    maps = [m.sum() for s, m in backbone(torch.zeros(1, 3, 64, 64)).items() if s <= stride]
-    backbone.train()
-    if not maps:
-        return
-    # Autograd knows which layers those are, whatever the architecture calls them.
-    weights = list(backbone.parameters())
-    gradients = torch.autograd.grad(maps, weights, allow_unused=True)
-    for weight, gradient in zip(weights, gradients, strict=True):
-        weight.requires_grad_(gradient is None)
-    for layer in backbone.modules():
-        if isinstance(layer, nn.BatchNorm2d) and not layer.weight.requires_grad:
-            layer.eval()
+    maps = [m.sum() for s, m in backbone(torch.zeros(1, 3, 64, 64)).items() if s <= frozen_stride]
+    if maps:
+        # Autograd knows which layers make those maps, whatever the architecture calls them.
+        weights = list(backbone.parameters())
+        gradients = torch.autograd.grad(maps, weights, allow_unused=True)
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.requires_grad_(gradient is None)
 
 
 def _weights_path(params: ModelParams) -> Path | None:

@@ -59,13 +59,17 @@ def read(tree: FileTree, layout: Layout) -> Dataset:
                 f"next to `images`; name the label folder in {LAYOUT_FILE} (see docs/datasets.md)"
             )
         dataset.splits[split] = [
-            LabelledImage(image, finder, _rows(tree.root / label, names) if label else [], None, True)
+            LabelledImage(
+                image, finder, _rows(tree.root / label, names) if label else [], None, True
+            )
             for image, label in labels.items()
         ]
     return dataset
 
 
-def _configured_splits(tree: FileTree, name: str, config: dict[str, object]) -> dict[str, list[Part]]:
+def _configured_splits(
+    tree: FileTree, name: str, config: dict[str, object]
+) -> dict[str, list[Part]]:
     start = tree.resolve(str(config.get("path") or "."), folder_of(name)) or folder_of(name)
     by_folder, splits = _splits_by_folder(tree), {}
     for key, value in config.items():
@@ -102,7 +106,9 @@ def _splits_by_folder(tree: FileTree) -> dict[str, list[Part]]:
 def _pairs(tree: FileTree, part: Part) -> dict[str, str | None]:
     """Each image's label file."""
     folder = part.images or "."
-    images = _listed(tree, part.list, folder) if part.list else tree.ending(*SUFFIXES, within=folder)
+    images = (
+        _listed(tree, part.list, folder) if part.list else tree.ending(*SUFFIXES, within=folder)
+    )
 
     def label_place(name: str) -> str:
         if part.annotations:
@@ -122,7 +128,9 @@ def _pairs(tree: FileTree, part: Part) -> dict[str, str | None]:
     if not part.list and (label_folder := label_place(folder)) != folder:
         for label in set(tree.ending(".txt", within=label_folder)) - set(pairs.values()):
             if not label.endswith(NAMES_FILES) and not tree.images_named(without_suffix(label)):
-                pairs[joined(folder, without_suffix(posixpath.relpath(label, label_folder)))] = label
+                pairs[joined(folder, without_suffix(posixpath.relpath(label, label_folder)))] = (
+                    label
+                )
     return pairs
 
 
@@ -131,7 +139,9 @@ def _listed(tree: FileTree, list_file: str, folder: str) -> list[str]:
     find, images = tree.finder([start]), []
     for _, line in read_lines(tree.root / list_file):
         name = slashed(line)
-        images.append(tree.resolve(name, start) or (find(name).name if tree.images_named(name) else name))
+        images.append(
+            tree.resolve(name, start) or (find(name).name if tree.images_named(name) else name)
+        )
     return images
 
 

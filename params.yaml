@@ -1,0 +1,51 @@
+# docs/params.md explains each key.
+data:
+  source: data/sample.yaml # a dataset folder, or a source file such as data/coco2017.yaml
+  classes: [cat, bus, pizza] # [] is every annotated class
+  min_area: 40000 # pixels in the original image; 0 keeps every object
+  val_split: val
+  image_size: 256
+  keep_empty: false
+  skip_bad_images: false
+  wrong_size: error
+  crowds_are_objects: false
+  val_fraction: 0.2
+  split_seed: 0
+
+model:
+  name: yolo
+  grid_size: 32 # a cell's side in pixels, 8 to 64, or a list such as [8, 16, 32]
+  anchors: [5, 3, 1, 1/3, 1/5] # ratios, [width, height] pairs, or auto
+  backbone: mobilenetv4_conv_small.e2400_r224_in1k
+  files: weights
+  pretrained: true # true, false, or a .safetensors file in model.files
+
+train:
+  epochs: 40
+  batch_size: 16
+  learning_rate: 0.002
+  seed: 0
+  optimizer: adamw
+  weight_decay: 0.05
+  schedule: cosine
+  backbone_rate: 0.05
+  frozen_stride: 8
+  start_scale: 0.625
+  ema: 0.99
+  augment:
+    flip: 0.5
+    scale: 0.3
+    shift: 0.1
+    color: 0.3
+    mosaic: 0.0
+
+detect:
+  nms_iou: 0.4
+  box_voting: true
+  max_detections: 300
+
+evaluate:
+  threshold: 0.25
+
+plot:
+  examples: 3

@@ -1,0 +1,25 @@
+"""Score the detections."""
+
+import json
+
+from stages import project
+from yolo.data.manifest import read_detections, read_manifest
+from yolo.evaluation.evaluate import evaluate
+from yolo.evaluation.results import write_evaluation
+from yolo.params import Params
+from yolo.tables import write_csv
+
+
+def main(params: Params) -> None:
+    detections = read_detections(project.DETECTIONS)
+    evaluation = evaluate(read_manifest(project.VAL), detections, params.evaluate.threshold)
+    write_evaluation(project.EVALUATION, evaluation)
+    metrics = json.dumps(evaluation.metrics(), indent=2) + "\n"
+    (project.METRICS / "detection.json").write_text(metrics, encoding="utf-8")
+    for name, rows in evaluation.tables().items():
+        write_csv(project.METRICS / f"{name}.csv", rows)
+    print(evaluation)
+
+
+if __name__ == "__main__":
+    project.run(main)

@@ -1,0 +1,24 @@
+"""Checks on the paths that params name, which DVC treats as dependencies."""
+
+import subprocess
+from pathlib import Path
+
+from yolo.errors import UserError
+
+
+def check_input(key: str, name: str) -> Path:
+    """The path, once it exists and `dvc exp run` would not commit its files to Git."""
+    path = Path(name)
+    if not path.exists():
+        raise UserError(
+            f"{key}: {name} does not exist. `dvc exp run --temp` and `--queue` work in a copy "
+            "without ignored files: there, use an absolute path or `dvc add` the folder first"
+        )
+    if path.is_dir() and path.absolute().is_relative_to(Path.cwd()):
+        command = ["git", "--literal-pathspecs", "ls-files", "--others", "--exclude-standard"]
+        if subprocess.run([*command, "--", name], capture_output=True, check=False).stdout:
+            raise UserError(
+                f"{key}: {name} holds files that Git neither tracks nor ignores, and `dvc exp run` "
+                "would commit them. Add the folder to .gitignore, `dvc add` it, or move it out"
+            )
+    return path

@@ -1,0 +1,34 @@
+"""Draw the figures and the page."""
+
+import json
+
+from stages import project
+from yolo.data.areas import read_areas
+from yolo.data.manifest import read_detections, read_manifest
+from yolo.evaluation.results import read_evaluation
+from yolo.figures.report import Run, write_figures, write_page
+from yolo.models.spec import require_spec
+from yolo.params import Params
+from yolo.tables import read_columns
+
+
+def main(params: Params) -> None:
+    run = Run(
+        params=params,
+        data_summary=json.loads(project.DATA_SUMMARY.read_bytes()),
+        train=read_manifest(project.TRAIN),
+        val=read_manifest(project.VAL),
+        areas=read_areas(project.EXTRACTED),
+        grids=require_spec(project.MODEL).grids,
+        losses=read_columns(project.LOSS),
+        detections=read_detections(project.DETECTIONS),
+        evaluation=read_evaluation(project.EVALUATION),
+    )
+    figures, page = project.REPORTS / "figures", project.REPORTS / "index.html"
+    write_figures(run, figures)
+    write_page(run, page, figures)
+    print(f"Open {page}")
+
+
+if __name__ == "__main__":
+    project.run(main)

@@ -1,0 +1,50 @@
+"""Scoring detections against a split."""
+
+import numpy as np
+from msgspec.structs import astuple
+
+from yolo.boxes import Array, Detections
+from yolo.data.manifest import Manifest
+from yolo.evaluation.average_precision import IOUS, precision_curves
+from yolo.evaluation.matching import match
+from yolo.evaluation.rates import MIN_IOU, Counts, confusion, count
+from yolo.evaluation.results import ClassResult, Evaluation, Rates, Scores
+
+SWEEP = [step / 100 for step in range(1, 100)]
+
+
+def evaluate(manifest: Manifest, detections: Detections, threshold: float) -> Evaluation:
+    truth, objects = manifest.truth, manifest.truth.objects
+    shape = len(manifest.files), len(manifest.classes)
+    all_matches = match(detections, truth, IOUS)
+    matches = all_matches[IOUS.index(MIN_IOU)]
+
+    def counts_at(score: float) -> Counts:
+        rows = np.flatnonzero(detections.scores >= score)
+        return count(detections[rows], matches[rows], objects, shape)
+
+    counts, classes, all_curves = counts_at(threshold), [], []
+    for label, name in enumerate(manifest.classes):
+        totals = int(counts.objects[:, label].sum()), int(counts.detections[:, label].sum())
+        result = ClassResult(name, *totals, scores=None, precisions=[])
+        if result.objects:
+            all_curves.append(precision_curves(detections, all_matches, label, result.objects))
+            result.scores = _scores(counts.rates(label), all_curves[-1:])
+            result.precisions = all_curves[-1][0].tolist()
+        classes.append(result)
+
+    counted = detections.scores >= threshold
+    return Evaluation(
+        synthetic=manifest.synthetic,
+        threshold=threshold,
+        overall=_scores(counts.rates(), all_curves),
+        classes=classes,
+        sweep=[(score, counts_at(score).rates()) for score in SWEEP],
+        confusion=confusion(detections[counted], matches[counted], truth, shape[1]).tolist(),
+        localized=counts.localized.tolist(),
+    )
+
+
+def _scores(rates: Rates, curves: list[Array]) -> Scores:
+    by_iou = np.mean(curves, axis=(0, 2))
+    return Scores(*astuple(rates), float(by_iou.mean()), float(by_iou[0]))  # type: ignore[call-arg]

@@ -1,0 +1,40 @@
+"""What the figures share."""
+
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+
+GREEN, RED, BLUE, GREY = "#12a33a", "#e02020", "#1f77b4", "#9a9a9a"
+FONT = Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"
+LONGEST_NAME = 24
+
+matplotlib.rcdefaults()  # a user's matplotlibrc must not change the bytes
+matplotlib.rcParams.update(
+    {
+        "text.parse_math": False,  # class names are text
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.axisbelow": True,
+        "grid.color": "#e6e6e6",
+        "legend.frameon": False,
+    }
+)
+
+
+def short(name: str) -> str:
+    """Both ends stay, since long names often differ only in one."""
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+
+
+def titled(title: str, synthetic: bool) -> str:
+    return f"{title} (synthetic data)" if synthetic else title
+
+
+def new_figure(title: str, synthetic: bool, width: float = 7.5, height: float = 4.6) -> Figure:
+    """Margins are fixed in inches: fitting them would draw every figure twice."""
+    figure = Figure((width, height), dpi=110)
+    figure.text(0.5, 1 - 0.3 / height, titled(title, synthetic), ha="center", size=12)
+    figure.subplots_adjust(0.8 / width, 0.6 / height, 1 - 0.25 / width, 1 - 0.55 / height)
+    return figure
