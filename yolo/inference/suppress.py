@@ -6,6 +6,7 @@ from torchvision.ops import batched_nms, box_iou
 
 from yolo.params import DetectParams
 
+LOWEST_SCORE = 0.001
 MAX_CANDIDATES = 5000
 VOTING_IOU = 0.6
 
@@ -14,12 +15,15 @@ def suppress(
     boxes: Tensor, scores: Tensor, labels: Tensor, min_score: float, params: DetectParams
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Class-wise NMS on one image's boxes [N, 4]. The survivors come best first."""
-    usable = (scores >= min_score) & (boxes[:, 2:] > boxes[:, :2]).all(dim=1)
+    usable = (scores >= LOWEST_SCORE) & (boxes[:, 2:] > boxes[:, :2]).all(dim=1)
     order = scores.argsort(descending=True, stable=True)
     order = order[usable[order]][: max(MAX_CANDIDATES, params.max_detections)]
     boxes, scores, labels = boxes[order], scores[order], labels[order]
 
-    kept = batched_nms(boxes, scores, labels, params.nms_iou).sort().values[: params.max_detections]
+    # Boxes under `min_score` still vote, so that a threshold moves no box.
+    top = int((scores >= min_score).sum())
+    kept = batched_nms(boxes[:top], scores[:top], labels[:top], params.nms_iou)
+    kept = kept.sort().values[: params.max_detections]
     if not params.box_voting:
         return boxes[kept], scores[kept], labels[kept]
     # Several slots see each object, and their mean is better placed than the best of them.

@@ -1,0 +1,24 @@
+import pytest
+
+from yolo.models.file import save_model
+from yolo.params import ModelParams, TrainParams
+from yolo.settings import Settings
+from yolo.training.loop import train
+
+
+@pytest.fixture
+def trained(sample, tmp_path_factory):
+    """Train on the small sample, from random weights unless told. Gives the file and the losses."""
+
+    def run(model=None, settings=None, manifest=sample.train, **params):
+        network, losses = train(
+            manifest,
+            ModelParams(**{"pretrained": False, **(model or {})}),
+            TrainParams(**{"epochs": 1, "batch_size": 8, **params}),
+            Settings(**{"YOLO_DEVICE": "cpu", **(settings or {})}),
+        )
+        path = tmp_path_factory.mktemp("model") / "model.safetensors"
+        save_model(network, path)
+        return path, losses
+
+    return run

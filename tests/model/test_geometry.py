@@ -1,0 +1,143 @@
+"""Seeded property tests of slots, augmentation, assignment and NMS."""
+
+import numpy as np
+import pytest
+import torch
+from torchvision.ops import box_iou, generalized_box_iou
+
+from yolo.anchors import Grid, build_grids
+from yolo.boxes import Truth
+from yolo.inference.suppress import suppress
+from yolo.models.slots import Slots
+from yolo.params import AugmentParams, DetectParams, ModelParams
+from yolo.training.assign import assign, in_crowds, paired_iou
+from yolo.training.augment import augment
+from yolo.training.reach import describe_reach
+from yolo.training.targets import CROWD, PADDING, Targets
+
+GRIDS = [Grid(cell=16, anchors=[(20, 10), (10, 20)]), Grid(cell=32, anchors=[(60, 60)])]
+SLOTS = Slots(GRIDS, 128, torch.device("cpu"))
+seeds = pytest.mark.parametrize("seed", range(15))
+
+
+def random_boxes(*shape, least=6):
+    corners = torch.rand(*shape, 2) * 64
+    return torch.cat([corners, corners + least + torch.rand(*shape, 2) * (64 - least)], dim=-1)
+
+
+@seeds
+def test_decode_recovers_a_box_from_each_slot_around_it(seed):
+    torch.manual_seed(seed)
+    box, anchor = random_boxes(), torch.tensor(seed % 3)
+    centre, size, cell = (box[:2] + box[2:]) / 2, box[2:] - box[:2], (16, 16, 32)[anchor]
+    indices, inside = SLOTS.around(centre, anchor)
+    assert inside[4]
+    for place in inside.nonzero()[:, 0].tolist():
+        middle = (centre // cell + torch.tensor([place % 3 - 1, place // 3 - 1]) + 0.5) * cell
+        encoded = torch.cat([(centre - middle) / cell, (size / SLOTS.anchors[anchor]).log()])
+        torch.testing.assert_close(SLOTS.decode(encoded)[indices[place]], box, atol=1e-3, rtol=0)
+
+
+@seeds
+def test_paired_iou_is_torchvisions(seed):
+    torch.manual_seed(seed)
+    first, second = random_boxes(30), random_boxes(30)
+    expected = box_iou(first, second).diag(), generalized_box_iou(first, second).diag()
+    torch.testing.assert_close(paired_iou(first, second), expected)
+
+
+@seeds
+@pytest.mark.parametrize("mosaic", [0, 1])
+def test_boxes_follow_their_pixels(seed, mosaic):
+    torch.manual_seed(seed)
+    boxes, images = random_boxes(6, 1, least=24).round(), torch.zeros(6, 128, 128, 3).byte()
+    # Each object has a colour of its own, none of which is a blend of the others.
+    colours = torch.tensor([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]]) * 255
+    for image, (x1, y1, x2, y2), colour in zip(images, boxes[:, 0].int(), colours, strict=True):
+        image[y1:y2, x1:x2] = colour
+    params = AugmentParams(scale=0.5, shift=0.3, color=0, mosaic=mosaic)
+    pictures, moved = augment(images, Targets(boxes, torch.arange(6)[:, None]), 96, params)
+
+    assert (moved.labels >= 0).any()
+    for image, row in (moved.labels >= 0).nonzero():
+        colour = colours[moved.labels[image, row]][:, None, None]
+        ys, xs = ((pictures[image] - colour).abs().amax(0) < 60).nonzero().T
+        seen = torch.stack([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]).float()
+        torch.testing.assert_close(moved.boxes[image, row], seen, atol=1.3, rtol=0)
+
+
+def test_augmentation_can_be_turned_off():
+    images, targets = torch.randint(256, (3, 128, 128, 3)).byte(), random_boxes(3, 2)
+    params = AugmentParams(flip=0, scale=0, shift=0, color=0, mosaic=0)
+    pictures, moved = augment(images, Targets(targets, torch.zeros(3, 2).long()), 128, params)
+    torch.testing.assert_close(pictures, images.permute(0, 3, 1, 2).float(), atol=0.05, rtol=0)
+    torch.testing.assert_close(moved.boxes[moved.labels >= 0], targets.flatten(0, 1))
+
+
+@seeds
+def test_each_object_gets_slots_near_it_and_padding_gets_none(seed):
+    torch.manual_seed(seed)
+    targets = Targets(random_boxes(4, 4), torch.tensor([0, PADDING, 1, CROWD]).expand(4, -1))
+    boxes = SLOTS.decode(torch.randn(4, len(SLOTS), 4) / 4)
+    owners = assign(SLOTS, boxes, torch.rand(4, len(SLOTS)), targets)
+    assert set(owners.unique().tolist()) == {-1, 0, 2}
+    assert all(set(row.tolist()) == {-1, 0, 2} for row in owners)
+    for image, slot in (owners >= 0).nonzero():
+        centre = targets.boxes[image, owners[image, slot]].view(2, 2).mean(0)
+        assert ((centre - SLOTS.centres[slot]).abs() <= 1.5 * SLOTS.cells[slot]).all()
+
+
+def test_slots_inside_a_crowd_are_found():
+    targets = Targets(
+        torch.tensor([[[0.0, 32, 64, 64], [64, 64, 128, 128]]]), torch.tensor([[CROWD, 0]])
+    )
+    x, y = SLOTS.centres.T
+    assert torch.equal(in_crowds(SLOTS, targets)[0], (x < 64) & (y > 32) & (y < 64))
+
+
+@seeds
+def test_nms_keeps_exactly_the_boxes_that_no_kept_box_covers(seed):
+    torch.manual_seed(seed)
+    boxes, scores, labels = random_boxes(80), torch.rand(80), torch.randint(3, (80,))
+    rivals, expected = (box_iou(boxes, boxes) > 0.4) & (labels[:, None] == labels), []
+    for row in scores.argsort(descending=True).tolist():
+        if scores[row] >= 0.2 and not rivals[row, expected].any():
+            expected.append(row)
+    plain = suppress(boxes, scores, labels, 0.2, DetectParams(nms_iou=0.4, box_voting=False))
+    torch.testing.assert_close(plain, (boxes[expected], scores[expected], labels[expected]))
+
+    voted = suppress(boxes, scores, labels, 0.2, DetectParams(nms_iou=0.4, max_detections=5))
+    assert torch.equal(voted[1], plain[1][:5])
+    assert (box_iou(voted[0], plain[0][:5]).diag() > 0.6).all()
+
+
+@seeds
+def test_a_box_does_not_depend_on_the_lowest_score_asked_for(seed):
+    torch.manual_seed(seed)
+    slots = random_boxes(200), torch.rand(200), torch.zeros(200).long()
+    everything, best = (suppress(*slots, least, DetectParams())[0] for least in (0.001, 0.7))
+    torch.testing.assert_close(best, everything[: len(best)])
+
+
+def test_nms_of_nothing():
+    kept = suppress(random_boxes(5), torch.zeros(5), torch.zeros(5).long(), 0.1, DetectParams())
+    assert kept[0].shape == (0, 4)
+
+
+def test_anchors_obey_their_param():
+    sizes = np.array([[10.0, 10]] * 50 + [[120, 30]] * 50)
+    fine, coarse = build_grids([8, 32], [4, 1], sizes)
+    assert (fine.anchors, coarse.anchors) == ([(20, 5), (10, 10)], [(120, 30), (60, 60)])
+    fine, coarse = build_grids([8, 32], [(90, 80), (3, 4), (7, 5)], sizes)
+    assert (fine.anchors, coarse.anchors) == ([(3, 4), (7, 5)], [(90, 80)])
+    fine, coarse = build_grids([8, 32], "auto", sizes)
+    assert (set(fine.anchors), set(coarse.anchors)) == ({(10, 10)}, {(120, 30)})
+
+
+def test_reach_counts_small_boxes_and_names_a_setting_that_works():
+    corners = np.arange(10)[:, None] * np.full(2, 20.0)
+    zeros = np.zeros(10, dtype=int)
+    objects = Truth(zeros, zeros, np.hstack([corners, corners + 10]), zeros > 0)
+    text = describe_reach(objects, 256, ModelParams())
+    assert "10 of 10" in text and "With model.grid_size: 16 it is 0" in text
+    assert "0 of 10" in describe_reach(objects, 256, ModelParams(grid_size=16))

@@ -1,0 +1,206 @@
+import hashlib
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image
+from safetensors.torch import load_file, save_file
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from yolo.errors import UserError
+from yolo.evaluation.evaluate import evaluate
+from yolo.inference.predictor import Predictor
+from yolo.models import backbone
+from yolo.models.file import load_model
+from yolo.models.folding import fold_batch_norms
+from yolo.models.slots import Slots
+from yolo.models.spec import METADATA_KEY, require_spec
+from yolo.params import ModelParams
+from yolo.training.loop import Trainer
+
+CPU = torch.device("cpu")
+
+
+def test_it_learns_and_the_file_alone_predicts(trained, sample, tmp_path):
+    try:
+        backbone.hub_weights(ModelParams().backbone)
+    except UserError:
+        pytest.skip("the model hub cannot be reached")
+    path, losses = trained({"pretrained": True}, epochs=40)
+    assert losses[-1]["total"] < losses[0]["total"] / 2
+    predictor = Predictor(shutil.copy(path, tmp_path))
+    assert predictor.spec.classes == sample.train.classes
+    assert (
+        evaluate(sample.val, predictor.predict(sample.val.paths, 0.001), 0.25).overall.map50 > 0.8
+    )
+
+    Image.open(sample.val.paths[0]).resize((512, 256)).save(tmp_path / "wide.png")
+    found = predictor.predict([sample.val.paths[0], tmp_path / "wide.png"])
+    square, wide = found.in_image(0), found.in_image(1)
+    assert np.abs(wide.boxes / [4, 2, 4, 2] - square.boxes[0]).max(axis=1).min() < 5
+    assert len(predictor.predict([])) == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "size", "slots"),
+    [
+        ({"grid_size": 64, "anchors": [1, 2]}, 128, 2 * 2 * 2),
+        ({"grid_size": 8, "anchors": [[9, 9]]}, 128, 16 * 16),
+        ({"grid_size": [8, 16, 32], "anchors": "auto"}, 128, 3 * (256 + 64 + 16)),
+        ({"grid_size": [12, 40], "anchors": [1]}, 120, 10 * 10 + 3 * 3),
+        ({"backbone": "resnet18"}, 128, 5 * 4 * 4),
+        ({"backbone": "convnext_atto", "grid_size": 20}, 100, 5 * 5 * 5),
+    ],
+)
+def test_the_head_obeys_the_grids_and_anchors(model, size, slots, trained, sample):
+    truth = replace(sample.train.truth, boxes=sample.train.truth.boxes * size / 128)
+    path, _ = trained(model, manifest=replace(sample.train, image_size=size, truth=truth))
+    network = load_model(path)
+    assert network(torch.zeros(2, 3, size, size)).classes.shape == (2, slots, 3)
+    assert len(Slots(network.spec.grids, size, CPU)) == slots
+
+
+def test_the_seed_alone_decides_the_bytes_and_streaming_does_not(trained, capsys):
+    held = trained()[0].read_bytes()
+    assert "Training on CPU" in capsys.readouterr().out
+    assert trained(settings={"YOLO_IMAGE_MEMORY_GB": 0})[0].read_bytes() == held
+    assert "streamed from disk" in capsys.readouterr().out
+    assert trained(seed=1)[0].read_bytes() != held
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"optimizer": "sgd"},
+        {"optimizer": "adam"},
+        {"schedule": "constant"},
+        {"ema": 0},
+        {"augment": {"mosaic": 1}},
+        {"settings": {"YOLO_PRECISION": "bfloat16"}},
+    ],
+    ids=str,
+)
+def test_each_recipe_option_takes_effect(change, trained):
+    assert trained(**change)[0].read_bytes() != trained()[0].read_bytes()
+
+
+def test_a_step_reads_nothing_back_and_has_no_loop_over_images(trained, monkeypatch):
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            steps[-1].append(operation.overloadpacket.__name__)
+            if steps[-1][-1].startswith("index") and isinstance(args[1], list | tuple):
+                assert all(index is None or index.dtype != torch.bool for index in args[1])
+            return operation(*args, **(kwargs or {}))
+
+    def recorded(*args, step=Trainer.step):
+        steps.append([])
+        with Recorder():
+            return step(*args)
+
+    monkeypatch.setattr(Trainer, "step", recorded)
+    lengths = []
+    for batch_size in (4, 12):
+        steps = []
+        trained({"grid_size": [16, 32]}, batch_size=batch_size, augment={"mosaic": 0.5})
+        waits = {"_local_scalar_dense", "nonzero", "masked_select", "_unique2", "lift_fresh"}
+        assert not waits & set(steps[-1])
+        lengths.append(len(steps[-1]))
+    assert lengths[0] == lengths[1]
+
+
+def test_batches_without_any_object_train(trained, sample):
+    _, losses = trained(manifest=replace(sample.train, truth=sample.train.truth[:1]), batch_size=2)
+    assert np.isfinite(losses[0]["total"])
+
+
+def test_a_non_finite_loss_stops_with_a_message(trained):
+    with pytest.raises(UserError, match=r"not finite in epoch 1: lower train\.learning_rate"):
+        trained(learning_rate=1e30, epochs=3)
+
+
+@pytest.fixture
+def local(tmp_path):
+    """Params that start from a file of backbone weights."""
+    weights = timm.create_model("mobilenetv4_conv_small").state_dict()
+    save_file(weights, tmp_path / "start.safetensors")
+    return {"files": str(tmp_path), "pretrained": "start.safetensors"}
+
+
+def test_local_weights_are_loaded_frozen_and_identified(local, trained, tmp_path):
+    path, _ = trained(local)
+    start, end = load_file(tmp_path / "start.safetensors"), load_file(path)
+    moved = {
+        name: not torch.equal(start[name], end[f"backbone.body.{name}"])
+        for name in ("conv_stem.weight", "blocks.4.0.bn1.running_var", "blocks.4.0.conv.weight")
+    }
+    assert list(moved.values()) == [False, False, True]
+    checksum = hashlib.sha256((tmp_path / "start.safetensors").read_bytes()).hexdigest()
+    assert require_spec(path).backbone_sha256 == checksum
+    assert str(tmp_path).encode() not in path.read_bytes()
+
+
+@pytest.mark.parametrize("classes", [["cat", "bus", "pizza"], ["a", "b", "c", "d"]])
+def test_an_earlier_model_is_fine_tuned(classes, trained, sample):
+    first, _ = trained()
+    start = {"files": str(first.parent), "pretrained": first.name}
+    second, _ = trained(start, manifest=replace(sample.train, classes=classes), learning_rate=1e-9)
+    before, after = load_file(first), load_file(second)
+    kept = ["heads.0.tower.0.0.weight"] + ["heads.0.output.weight"] * (len(classes) == 3)
+    for name in kept:
+        torch.testing.assert_close(after[name], before[name])
+    assert len(after["heads.0.output.bias"]) == 5 * (5 + len(classes))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"backbone": "resnet18"}, "not weights for this model.backbone"),
+        ({"backbone": "hf-hub:some/thing"}, "timm has no model called"),
+        ({"backbone": "resnet18.nope"}, "timm has no model called"),
+        ({"backbone": "vit_tiny_patch16_224"}, "no feature maps at strides 8, 16 and 32"),
+        ({"pretrained": "absent.safetensors"}, "does not exist"),
+        ({"pretrained": "../start.safetensors"}, "name a file inside"),
+        ({"pretrained": "pickled.pt"}, "never opened"),
+    ],
+)
+def test_unusable_starting_points_are_explained(change, message, local, trained, tmp_path):
+    torch.save({}, tmp_path / "pickled.pt")
+    with pytest.raises(UserError, match=message):
+        trained(local | change)
+
+
+def test_an_unreachable_hub_says_what_to_do(trained, monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(UserError, match=r"could not download.*model\.files.*pretrained to false"):
+        trained({"pretrained": True})
+
+
+def test_a_newer_model_format_is_refused(tmp_path):
+    save_file({}, tmp_path / "new.safetensors", {METADATA_KEY: '{"format_version": 99}'})
+    with pytest.raises(UserError, match="format 99 needs a newer"):
+        load_model(tmp_path / "new.safetensors")
+
+
+@pytest.mark.parametrize("name", ["mobilenetv4_conv_small", "resnet18", "resnetv2_18"])
+def test_folding_changes_neither_outputs_nor_gradients(name):
+    torch.manual_seed(0)
+    network, images = (
+        timm.create_model(name, features_only=True).double(),
+        torch.randn(4, 3, 64, 64).double(),
+    )
+    network(images)  # moves the statistics off 0 and 1
+    network.eval()
+
+    def results():
+        maps = network(images)
+        return maps, torch.autograd.grad(sum(m.sum() for m in maps), list(network.parameters()))
+
+    expected = results()
+    fold_batch_norms(network, images)
+    torch.testing.assert_close(results(), expected)
+    if name != "resnetv2_18":  # its shortcuts take convolution outputs too
+        assert "forward" in vars(network.bn1)

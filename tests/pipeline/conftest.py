@@ -1,0 +1,104 @@
+"""Copies of this repository, driven by the real `dvc`, on tiny data."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.conftest import ROOT
+from tests.datasets import SPLITS, coco
+
+STAGES = ["extract", "train", "detect", "evaluate", "plot"]
+PROJECT = [
+    *("stages", "yolo", "dvc.yaml", "params.yaml", "requirements.txt", "weights/README.md"),
+    *("data/sample.yaml", ".dvc/config", ".dvc/.gitignore", ".dvc/plots", ".dvcignore"),
+    ".gitignore",
+]
+TINY = {
+    "data.source": "data/photos",
+    "data.classes": ["cat", "dog"],
+    "data.min_area": 0,
+    "data.image_size": 64,
+    "model.pretrained": False,
+    "train.epochs": 2,
+    "train.batch_size": 2,
+}
+
+
+class Repo:
+    def __init__(self, root):
+        self.root = root
+
+    def run(self, *command, check=True, **env):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        env = {**os.environ, "PATH": path, "YOLO_DEVICE": "cpu", "DVC_NO_ANALYTICS": "1", **env}
+        for role in ("AUTHOR", "COMMITTER"):
+            env |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@example.com"}
+        result = subprocess.run(
+            command,
+            cwd=self.root,
+            env=env,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=300,
+        )
+        assert (result.returncode == 0) == check, result.stdout
+        return result.stdout
+
+    def json(self, *arguments):
+        return json.loads(self.run("dvc", *arguments, "--json"))
+
+    def repro(self, *arguments, **env):
+        """The stages whose command ran."""
+        return re.findall(r"Running stage '(\w+)'", self.run("dvc", "repro", *arguments, **env))
+
+    def set(self, changes):
+        params = yaml.safe_load((self.root / "params.yaml").read_text())
+        for key, value in changes.items():
+            *sections, name = key.split(".")
+            place = params
+            for section in sections:
+                place = place.setdefault(section, {})
+            place[name] = value
+        (self.root / "params.yaml").write_text(yaml.safe_dump(params, sort_keys=False))
+
+    def commit(self):
+        self.run("git", "add", "-A")
+        self.run("git", "commit", "-m", "step")
+
+    def outputs(self):
+        folders = ("data/extracted", "models", "metrics", "reports")
+        paths = [path for folder in folders for path in (self.root / folder).rglob("*.*")]
+        return {str(path.relative_to(self.root)): path.read_bytes() for path in paths}
+
+
+def new_repo(root):
+    for name in PROJECT:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, root / name)
+    coco(root / "data/photos", splits={**SPLITS, "test": ["t"]})
+    repo = Repo(root)
+    repo.set(TINY)
+    repo.run("git", "init")
+    return repo
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """After one committed run. Tests that change anything take `repo`."""
+    repo = new_repo(tmp_path_factory.mktemp("finished"))
+    assert repo.repro() == STAGES
+    repo.commit()
+    return repo
+
+
+@pytest.fixture
+def repo(finished, tmp_path):
+    return Repo(shutil.copytree(finished.root, tmp_path / "my repo"))

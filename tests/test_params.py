@@ -1,0 +1,72 @@
+import pytest
+
+from tests.conftest import ROOT
+from tests.datasets import write
+from yolo.errors import UserError
+from yolo.params import Params, load_params
+from yolo.settings import load_settings
+
+
+@pytest.fixture
+def load(tmp_path):
+    return lambda content: load_params(write(tmp_path / "params.yaml", content))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_the_schema_has_the_defaults_of_params_yaml(encoding, newline, load):
+    text = (ROOT / "params.yaml").read_text().replace("\n", newline)
+    assert load(text.encode(encoding)) == Params()
+
+
+def test_values_mean_what_dvc_shows(load):
+    params = load(
+        "data: {classes: [no, 1.5, on], min_area: 4e4, keep_empty: True}\n"
+        "train: {learning_rate: 1e-05}\nmodel: {pretrained: no}"
+    )
+    assert params.data.classes == ["no", "1.5", "on"]
+    assert (params.data.min_area, params.train.learning_rate) == (40000, 0.00001)
+    assert params.data.keep_empty is True
+    assert params.model.pretrained == "no"
+
+
+@pytest.mark.parametrize(
+    ("text", "anchors"),
+    [("[2, 1/4]", [2, 0.25]), ("[[10, 20.5]]", [(10, 20.5)]), ("auto", "auto")],
+)
+def test_anchor_forms(text, anchors, load):
+    assert load(f"model: {{anchors: {text}}}").model.anchors == anchors
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("evaluate: {treshold: 1}", "evaluate.treshold: unknown key (did you mean evaluate.thr"),
+        ("trian: {}", "trian: unknown key"),
+        ("train: {epochs: many}", "train.epochs: should be a valid integer"),
+        ("train: {epochs: 0}", "train.epochs: should be greater than 0"),
+        ("train: {learning_rate: nan}", "train.learning_rate:"),
+        ("train: {augment: 3}", "train.augment: expected `key: value`"),
+        ("evaluate: {threshold: 25}", "evaluate.threshold:"),
+        ("data: {classes: cat}", "data.classes: should be a valid list"),
+        ("data: {classes: [cat, Cat]}", "data.classes: names a class twice"),
+        ("data: {keep_empty: no}", "data.keep_empty: should be true or false"),
+        ("model: {grid_size: 48}", "model.grid_size: 48 does not divide data.image_size 256"),
+        ("model: {grid_size: 4}", "model.grid_size: should be from 8 to 64"),
+        ("model: {anchors: [1/0]}", "model.anchors: should be auto"),
+        ("model: {anchors: [1, [2, 3]]}", "model.anchors: should be auto"),
+        ("model: {anchors: [[2, 3]], grid_size: [8, 16]}", "model.anchors: 2 grids need"),
+        ("model: {pretrained: [a]}", "model.pretrained: should be true, false or a file"),
+        ("data: [", "not valid YAML"),
+    ],
+)
+def test_a_mistake_is_one_line_that_names_the_key(text, message, load):
+    with pytest.raises(UserError) as caught:
+        load(text)
+    assert message in str(caught.value) and "\n" not in str(caught.value)
+
+
+def test_a_bad_setting_is_named(monkeypatch):
+    monkeypatch.setenv("YOLO_WORKERS", "0")
+    with pytest.raises(UserError, match="YOLO_WORKERS"):
+        load_settings()
