@@ -34,7 +34,7 @@ train:
   ema: 0.99
   augment:
     flip: 0.5
-    scale: 0.3
+    scale: 0.2
     shift: 0.1
     color: 0.3
     mosaic: 0.0

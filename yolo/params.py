@@ -52,12 +52,12 @@ class DataParams(Schema):
     classes: list[Name] = ["cat", "bus", "pizza"]
     min_area: NonNegativeFloat = 40000
     val_split: Name = "val"
-    image_size: int = Field(256, ge=64, le=4096)
+    image_size: int = Field(default=256, ge=64, le=4096)
     keep_empty: Flag = False
     skip_bad_images: Flag = False
     wrong_size: Literal["error", "rescale", "keep"] = "error"
     crowds_are_objects: Flag = False
-    val_fraction: float = Field(0.2, gt=0, lt=1)
+    val_fraction: float = Field(default=0.2, gt=0, lt=1)
     split_seed: Seed = 0
 
     @field_validator("classes")
@@ -70,7 +70,7 @@ class DataParams(Schema):
 
 class ModelParams(Schema):
     name: Literal["yolo"] = "yolo"
-    grid_size: list[int] = Field([32], min_length=1)
+    grid_size: list[int] = Field(default=[32], min_length=1)
     anchors: Anchors = [5, 3, 1, 1 / 3, 1 / 5]
     backbone: Name = "mobilenetv4_conv_small.e2400_r224_in1k"
     files: Name = "weights"
@@ -116,24 +116,24 @@ class ModelParams(Schema):
 
 class AugmentParams(Schema):
     flip: Share = 0.5
-    scale: float = Field(0.3, ge=0, lt=1)
-    shift: float = Field(0.1, ge=0, le=0.5)
+    scale: float = Field(default=0.2, ge=0, lt=1)
+    shift: float = Field(default=0.1, ge=0, le=0.5)
     color: Share = 0.3
     mosaic: Share = 0.0
 
 
 class TrainParams(Schema):
     epochs: PositiveInt = 40
-    batch_size: int = Field(16, ge=2)
+    batch_size: int = Field(default=16, ge=2)
     learning_rate: PositiveFloat = 0.002
     seed: Seed = 0
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
     weight_decay: NonNegativeFloat = 0.05
     schedule: Literal["cosine", "constant"] = "cosine"
     backbone_rate: NonNegativeFloat = 0.05
-    frozen_stride: int = Field(8, ge=0, le=32)
-    start_scale: float = Field(0.625, gt=0, le=1)
-    ema: float = Field(0.99, ge=0, lt=1)
+    frozen_stride: int = Field(default=8, ge=0, le=32)
+    start_scale: float = Field(default=0.625, gt=0, le=1)
+    ema: float = Field(default=0.99, ge=0, lt=1)
     augment: AugmentParams = AugmentParams()
 
 
@@ -148,7 +148,7 @@ class EvaluateParams(Schema):
 
 
 class PlotParams(Schema):
-    examples: int = Field(3, ge=1, le=12)
+    examples: int = Field(default=3, ge=1, le=12)
 
 
 class Params(Schema):

@@ -61,7 +61,7 @@ LAYOUTS = {
     "yolo": yolo,
     "yolo names as map": lambda r: yolo(
         r,
-        "path: ../datasets/x\ntrain: images/train\nval: images/val\ntest:\nnames:\n 1: dog\n 0: cat",
+        "path: ../x\ntrain: images/train\nval: images/val\ntest:\nnames:\n 1: dog\n 0: cat",
     ),
     "yolo stale paths": lambda r: yolo(
         r,

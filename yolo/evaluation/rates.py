@@ -22,13 +22,11 @@ class Counts:
     @property
     def labelled(self) -> Array:
         """For each image, whether it has the true labels, with the right count of each."""
-        right: Array = (self.detections == self.objects).all(axis=1)
-        return right
+        return (self.detections == self.objects).all(axis=1)
 
     @property
     def localized(self) -> Array:
-        right: Array = self.labelled & (self.hits == self.objects).all(axis=1)
-        return right
+        return self.labelled & (self.hits == self.objects).all(axis=1)
 
     def rates(self, label: int | None = None) -> Rates:
         """A class is rated on the images that hold it, and on its own boxes."""
@@ -67,5 +65,5 @@ def confusion(detections: Detections, matches: Array, truth: Truth, class_count:
     mixed_up = match(false, missed, [MIN_IOU], any_class=True)[0]
     true_labels = np.append(missed.labels, class_count)[mixed_up]  # UNMATCHED is the last
     np.add.at(matrix, (true_labels, false.labels), 1)
-    np.add.at(matrix, (np.delete(missed.labels, mixed_up[mixed_up >= 0]), class_count), 1)
+    np.add.at(matrix[:, -1], np.delete(missed.labels, mixed_up[mixed_up >= 0]), 1)
     return matrix

@@ -36,7 +36,7 @@ def box_size_chart(train: Manifest, areas: Areas, cutoff: float, grids: list[Gri
     for index, grid in enumerate(grids):
         label = f"anchors of grid {grid.cell}"
         style = {"color": f"C{(3, 1, 2, 4)[index % 4]}", "markeredgecolor": "black"}
-        right.plot(*np.array(grid.anchors).T, "D", label=label, **style)  # type: ignore[arg-type]
+        right.plot(*np.array(grid.anchors).T, "D", label=label, **style)
     points = np.vstack([shown, *(grid.anchors for grid in grids)])
     limits = max(0.5, points.min() / 1.5), points.max() * 1.3
     right.set(xscale="log", yscale="log", xlim=limits, ylim=limits)

@@ -30,25 +30,30 @@ def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Seq
     )
 
 
-class Neck(nn.Module):
-    """Carries the deepest map's meaning, and the whole image's, down to the finer maps."""
+class Level(nn.Module):
+    """One map of the neck: the backbone's own, the level above, and detail from the map below."""
 
-    def __init__(self, channels: dict[int, int], finest: int) -> None:
+    def __init__(self, stride: int, channels: dict[int, int], with_detail: bool) -> None:
         super().__init__()
-        self.finer = [stride for stride in (16, 8) if stride >= finest]
-        self.deepest = _conv(channels[32], WIDTHS[32])
-        self.context = nn.Conv2d(channels[32], WIDTHS[32], 1)
-        self.detail = _conv(channels[16], WIDTHS[32], kernel=3, stride=2)
-        self.laterals = nn.ModuleList(_conv(channels[s], WIDTHS[s]) for s in self.finer)
-        self.descents = nn.ModuleList(_conv(WIDTHS[2 * s], WIDTHS[s], 3) for s in self.finer)
+        self.stride, width = stride, WIDTHS[stride]
+        self.lateral = _conv(channels[stride], width)
+        # Above the deepest level is the mean of the whole image.
+        self.above = (
+            nn.Conv2d(channels[32], width, 1)
+            if stride == 32
+            else _conv(WIDTHS[2 * stride], width, 3)
+        )
+        self.detail = (
+            _conv(channels[stride // 2], width, kernel=3, stride=2) if with_detail else None
+        )
 
-    def forward(self, maps: dict[int, Tensor]) -> dict[int, Tensor]:
-        context = self.context(maps[32].mean((2, 3), keepdim=True))
-        detail = _resized(self.detail(maps[16]), maps[32].shape[-1])
-        fused = {32: self.deepest(maps[32]) + detail + context}
-        for stride, lateral, descent in zip(self.finer, self.laterals, self.descents, strict=True):
-            above = F.interpolate(descent(fused[2 * stride]), maps[stride].shape[-2:])
-            fused[stride] = lateral(maps[stride]) + above
+    def forward(self, maps: dict[int, Tensor], above: Tensor) -> Tensor:
+        side = maps[self.stride].shape[-1]
+        fused: Tensor = self.lateral(maps[self.stride]) + F.interpolate(
+            self.above(above), (side, side)
+        )
+        if self.detail:
+            fused = fused + _resized(self.detail(maps[self.stride // 2]), side)
         return fused
 
 
@@ -61,7 +66,10 @@ class Head(nn.Module):
         width = WIDTHS[self.stride]
         self.tower = nn.Sequential(_conv(width, width, 3), _conv(width, width, 3))
         self.output = nn.Linear(width, len(grid.anchors) * self.row_length)
+        # Added to every anchor's row, so that a rare shape learns from the common ones.
+        self.shared = nn.Linear(width, self.row_length, bias=False)
         with torch.no_grad():
+            self.shared.weight.zero_()
             self.output.weight.normal_(std=0.01)
             self.output.bias.zero_().view(-1, self.row_length)[:, 4] = INITIAL_OBJECTNESS
 
@@ -69,8 +77,10 @@ class Head(nn.Module):
         features = self.tower(_resized(maps[self.stride], image_size // self.cell))
         # Half precision would round boxes to whole pixels.
         with torch.autocast(features.device.type, enabled=False):
-            rows: Tensor = self.output(features.permute(0, 2, 3, 1).float())
-        return rows.reshape(len(rows), -1, self.row_length)
+            cells = features.flatten(2).mT.float()
+            rows: Tensor = self.output(cells).unflatten(2, (-1, self.row_length))
+            rows = rows + self.shared(cells)[:, :, None]
+        return rows.flatten(1, 2)
 
 
 def _resized(features: Tensor, side: int) -> Tensor:
@@ -87,7 +97,12 @@ class Detector(nn.Module):
         self.spec = spec
         self.backbone = Backbone(spec.params.backbone)
         heads = [Head(grid, len(spec.classes)) for grid in spec.grids]
-        self.neck = Neck(self.backbone.channels, finest=min(head.stride for head in heads))
+        channels, finest = self.backbone.channels, min(head.stride for head in heads)
+        self.neck = nn.ModuleList(
+            Level(stride, channels, with_detail=stride == finest and stride // 2 in channels)
+            for stride in reversed(STRIDES)
+            if stride >= finest
+        )
         self.heads = nn.ModuleList(heads)
         for name, values in spec.preprocessing:
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
@@ -95,8 +110,11 @@ class Detector(nn.Module):
 
     def forward(self, images: Tensor) -> Outputs:
         """`images` is [B, 3, S, S], RGB from 0 to 255."""
-        maps = self.neck(self.backbone((images - self.mean).div_(self.std)))
-        rows = torch.cat([head(maps, images.shape[-1]) for head in self.heads], dim=1)
+        maps = self.backbone((images - self.mean).div_(self.std))
+        above, fused = maps[32].mean((2, 3), keepdim=True), {}
+        for level in self.neck:
+            above = fused[level.stride] = level(maps, above)
+        rows = torch.cat([head(fused, images.shape[-1]) for head in self.heads], dim=1)
         return Outputs(rows[..., :4], rows[..., 4], rows[..., 5:])
 
     def on(self, device: torch.device) -> "Detector":

@@ -7,7 +7,7 @@ instead of to every pixel. Gradients still reach both layers, and the state dict
 from functools import partial
 
 import torch
-from timm.layers import BatchNormAct2d
+from timm.layers.norm_act import BatchNormAct2d
 from torch import Tensor, nn
 
 
@@ -15,7 +15,7 @@ def fold_batch_norms(network: nn.Module, example: Tensor) -> None:
     """`network` is in eval mode and returns a list of tensors. Its statistics must stay fixed."""
     pairs, expected = _trace(network, example)
     for conv, norm in pairs:
-        conv.forward = partial(_convolve, conv, norm)  # type: ignore[assignment]
+        conv.forward = partial(_convolve, conv, norm)  # type: ignore[method-assign]
         rest = norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity()
         norm.forward = rest.forward  # type: ignore[method-assign]
     # A network that also uses a convolution's output elsewhere shows here, and stays unfolded.

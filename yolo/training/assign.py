@@ -6,7 +6,7 @@ from torch import Tensor
 from yolo.models.slots import Slots
 from yolo.training.targets import CROWD, Targets
 
-ANCHORS_PER_OBJECT = 1
+ANCHORS_PER_OBJECT = 2
 SLOTS_PER_OBJECT = 6
 
 

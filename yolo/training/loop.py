@@ -18,7 +18,7 @@ from yolo.settings import Settings
 from yolo.training.augment import augment
 from yolo.training.images import ImageStore
 from yolo.training.loss import LOSS_PARTS, detection_loss
-from yolo.training.optimise import WeightAverage, build_optimizer, epoch_size, rate_factor
+from yolo.training.optimise import WeightAverage, build_optimizer, epoch_sizes, rate_factor
 from yolo.training.start import settle_backbone, starting_model
 from yolo.training.targets import Targets, TargetStore
 
@@ -43,7 +43,7 @@ class Trainer:
         with torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
             outputs = self.model(images.contiguous(memory_format=torch.channels_last))
         parts = detection_loss(outputs, targets, slots)
-        self.scaler.scale(parts.sum()).backward()  # type: ignore[no-untyped-call]
+        self.scaler.scale(parts.sum()).backward()
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
@@ -78,8 +78,8 @@ def train(
 
     history = []
     with tqdm(total=steps * params.epochs, unit="step", mininterval=1) as progress:
-        for epoch in range(params.epochs):
-            slots = Slots(grids, epoch_size(epoch, model, params), device)
+        for epoch, size in enumerate(epoch_sizes(model.spec, box_sizes, params), 1):
+            slots = Slots(grids, size, device)
             # The last batch is filled from the first, so that every step has one shape.
             places = torch.arange(steps * params.batch_size) % count
             order = torch.randperm(count)[places].view(steps, -1).to(device)
@@ -89,9 +89,9 @@ def train(
                 progress.update()
 
             losses = dict(zip(LOSS_PARTS, (total / steps).tolist(), strict=True))
-            _require_finite(math.isfinite(sum(losses.values())), epoch + 1)
-            history.append({"epoch": epoch + 1, "total": sum(losses.values()), **losses})
-            progress.set_description(f"epoch {epoch + 1}/{params.epochs}", refresh=False)
+            _require_finite(math.isfinite(sum(losses.values())), epoch)
+            history.append({"epoch": epoch, "total": sum(losses.values()), **losses})
+            progress.set_description(f"epoch {epoch}/{params.epochs}", refresh=False)
             progress.set_postfix(losses, refresh=False)
 
     trainer.average.apply()

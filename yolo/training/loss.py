@@ -11,9 +11,7 @@ from yolo.training.targets import Targets
 
 LOSS_PARTS = ("box", "objectness", "class")
 BOX_WEIGHT = 5.0
-CLASS_WEIGHT = 1.0
-CLASS_SMOOTHING = 0.0
-FOCUS = 0.0
+EDGE_WEIGHT = 5.0
 
 
 def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
@@ -30,17 +28,25 @@ def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
     iou, generalised = paired_iou(boxes, true_boxes)
     quality = iou.detach() * taken
     objectness = F.binary_cross_entropy_with_logits(outputs.objectness, quality, reduction="none")
-    if FOCUS:
-        objectness = objectness * (outputs.objectness.sigmoid() - quality).abs() ** FOCUS
     classes = F.cross_entropy(
-        outputs.classes.flatten(0, 1),
-        true_labels.flatten(),
-        reduction="none",
-        label_smoothing=CLASS_SMOOTHING,
+        outputs.classes.flatten(0, 1), true_labels.flatten(), reduction="none"
     )
+    # IoU is flat while one box lies inside the other, which leaves a small object's centre adrift.
+    true_sizes = (true_boxes[..., 2:] - true_boxes[..., :2]).clamp(min=1).tile(2)
+    edges = ((boxes - true_boxes) / true_sizes).abs().log1p().mean(-1)
+    weights = _balance(true_labels, taken, outputs.classes.shape[-1])
     parts = [
-        BOX_WEIGHT * (1 - generalised) * taken,
+        (BOX_WEIGHT * (1 - generalised) + EDGE_WEIGHT * edges) * weights,
         objectness * (taken | ~in_crowds(slots, targets)),
-        CLASS_WEIGHT * classes.view_as(taken) * taken,
+        classes.view_as(taken) * weights,
     ]
     return torch.stack(parts).sum((1, 2)) / taken.sum().clamp(min=1)
+
+
+def _balance(labels: Tensor, taken: Tensor, class_count: int) -> Tensor:
+    """Weights that average 1 over the taken slots, higher for the batch's rare classes."""
+    members = (labels[..., None] == torch.arange(class_count, device=labels.device)) & taken[
+        ..., None
+    ]
+    weights = members.sum((0, 1)).clamp(min=1).rsqrt()[labels] * taken
+    return weights * taken.sum() / weights.sum().clamp(min=1e-6)

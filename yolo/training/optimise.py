@@ -3,16 +3,20 @@
 import math
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, optim
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from yolo.boxes import Array
 from yolo.models.detector import Detector
+from yolo.models.spec import ModelSpec
 from yolo.params import TrainParams
 
 WARMUP = 0.05  # share of the steps
 FULL_SIZE_FROM = 0.75  # share of the epochs
-SMALLEST_SIZE = 128
+SMALLEST_SIZE = 128  # pixels
+SMALLEST_BOX = 1.5  # cells
 
 
 def build_optimizer(model: Detector, params: TrainParams) -> optim.Optimizer:
@@ -35,13 +39,17 @@ def rate_factor(step: int, steps: int, params: TrainParams) -> float:
     return min(1.0, (step + 1) / (WARMUP * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
 
 
-def epoch_size(epoch: int, model: Detector, params: TrainParams) -> int:
-    """Early epochs see smaller pictures, which teach the coarse things at less cost."""
-    full = model.spec.image_size
-    progress = min(1.0, (epoch + 1) / (FULL_SIZE_FROM * params.epochs))
-    wanted = max(SMALLEST_SIZE, full * (params.start_scale + (1 - params.start_scale) * progress))
-    unit = math.lcm(32, *(grid.cell for grid in model.spec.grids))
-    return full if wanted >= full else min(full, max(1, int(wanted // unit)) * unit)
+def epoch_sizes(spec: ModelSpec, box_sizes: Array, params: TrainParams) -> list[int]:
+    """Early epochs see smaller pictures, which cost less, unless the objects are small already."""
+    full, cells = spec.image_size, [grid.cell for grid in spec.grids]
+    small_box = float(np.quantile(np.sqrt(box_sizes.prod(axis=1)), 0.1))
+    start = max(params.start_scale, SMALLEST_SIZE / full, SMALLEST_BOX * min(cells) / small_box)
+    unit = math.lcm(32, *cells)
+    scales = np.interp(range(1, params.epochs + 1), [0, FULL_SIZE_FROM * params.epochs], [start, 1])
+    return [
+        full if scale >= 1 else min(full, max(1, int(scale * full // unit)) * unit)
+        for scale in scales
+    ]
 
 
 class WeightAverage:

@@ -76,6 +76,6 @@ def _continue_from(model: Detector, earlier: ModelSpec, path: Path) -> None:
     if earlier.params.grid_size != spec.params.grid_size:
         stale.append("heads.")
     if (earlier.classes, earlier.params.anchors) != (spec.classes, spec.params.anchors):
-        stale.append(".output.")
+        stale += [".output.", ".shared."]
     kept = {name: t for name, t in tensors.items() if not any(part in name for part in stale)}
     model.load_state_dict(kept, strict=False)

@@ -41,7 +41,7 @@ def discover(tree: FileTree) -> Layout | None:
 
 
 def read(tree: FileTree, layout: Layout) -> Dataset:
-    dataset, used = Dataset(), set()
+    dataset, used = Dataset(), set[str]()
     finders: dict[tuple[str, str], Callable[[str], Found]] = {}
     for split, parts in layout.splits.items():
         images = dataset.splits.setdefault(split, [])
