@@ -14,11 +14,16 @@ def check_input(key: str, name: str) -> Path:
             f"{key}: {name} does not exist. `dvc exp run --temp` and `--queue` work in a copy "
             "without ignored files: there, use an absolute path or `dvc add` the folder first"
         )
-    if path.is_dir() and path.absolute().is_relative_to(Path.cwd()):
-        command = ["git", "--literal-pathspecs", "ls-files", "--others", "--exclude-standard"]
-        if subprocess.run([*command, "--", name], capture_output=True, check=False).stdout:
-            raise UserError(
-                f"{key}: {name} holds files that Git neither tracks nor ignores, and `dvc exp run` "
-                "would commit them. Add the folder to .gitignore, `dvc add` it, or move it out"
-            )
+    if path.is_dir() and _files_git_would_take(path):
+        raise UserError(
+            f"{key}: {name} holds files that Git neither tracks nor ignores, and `dvc exp run` "
+            "would commit them. Add the folder to .gitignore, `dvc add` it, or move it out"
+        )
     return path
+
+
+def _files_git_would_take(folder: Path) -> bytes:
+    """Git lists nothing for a folder outside the repository."""
+    command = ["git", "--literal-pathspecs", "ls-files", "--others", "--exclude-standard"]
+    harmless = [f"--exclude={name}" for name in ("README.md", "*.dvc", ".gitignore")]
+    return subprocess.run([*command, *harmless, "--", folder], capture_output=True).stdout

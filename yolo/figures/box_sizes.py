@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, NullLocator
+from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
 
 from yolo.anchors import Grid
 from yolo.boxes import sizes
@@ -23,9 +23,7 @@ def box_size_chart(train: Manifest, areas: Areas, cutoff: float, grids: list[Gri
         left.axvline(cutoff, color=RED, label=f"data.min_area {cutoff:g}")
     left.set(xscale="log", xlabel="area in the original image, pixels", ylabel="boxes")
     left.set_ylim(0, 1.3 * max(areas.kept + areas.under_cutoff))
-    left.set_xticks(
-        [4**n * 10 for n in range(14) if areas.edges[0] <= 4**n * 10 <= areas.edges[-1]]
-    )
+    left.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     left.xaxis.set_major_formatter(EngFormatter(places=0, sep=""))
     left.xaxis.set_minor_locator(NullLocator())
     left.legend(loc="upper left")
@@ -46,5 +44,5 @@ def box_size_chart(train: Manifest, areas: Areas, cutoff: float, grids: list[Gri
         axis.set_ticks(ticks, map(str, ticks))
         axis.set_minor_locator(NullLocator())
     right.grid()
-    right.legend(loc="best")
+    right.legend(loc="best", frameon=True)
     return figure
