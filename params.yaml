@@ -1,6 +1,8 @@
 # docs/params.md explains each key.
 data:
-  source: data/sample.yaml # a dataset folder, or a source file such as data/coco2017.yaml
+  # A dataset folder, or a source file such as data/coco2017.yaml.
+  # `dvc exp run --temp` and `--queue` find a folder only by an absolute path or after `dvc add`.
+  source: data/sample.yaml
   classes: [cat, bus, pizza] # [] is every annotated class
   min_area: 40000 # pixels in the original image; 0 keeps every object
   val_split: val

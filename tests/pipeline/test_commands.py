@@ -38,7 +38,8 @@ def test_experiments_run_in_place_in_a_copy_and_queued(repo):
     assert repo.json("status") == {}
     repo.run("git", "checkout", ".")
 
-    output = repo.run("dvc", "exp", "run", "--temp", "-S", "plot.examples=1", check=False)
+    # Without --force, DVC stops at the missing dependency before any stage can explain it.
+    output = repo.run("dvc", "exp", "run", "--temp", "--force", check=False)
     assert "absolute path or `dvc add`" in output
 
     repo.run("dvc", "add", "data/photos")
