@@ -1,6 +1,7 @@
 """Reading users' text files and comparing the names in them."""
 
 import json
+import re
 import unicodedata
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from yolo.errors import UserError
 
 MAX_TEXT_BYTES = 4 * 2**30
 MAX_LABEL_BYTES = 64 * 2**20  # of one image's labels
+INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff]")
 
 
 def check_size(name: object, size: int, limit: int) -> None:
@@ -38,8 +40,8 @@ def read_lines(path: Path, limit: int = MAX_TEXT_BYTES) -> list[tuple[int, str]]
 
 
 def tidy(name: str) -> str:
-    """A name without stray spaces, its accents composed."""
-    return unicodedata.normalize("NFC", " ".join(name.split()))
+    """A name without stray spaces or control characters, its accents composed."""
+    return unicodedata.normalize("NFC", " ".join(INVISIBLE.sub(" ", name).split()))
 
 
 def name_key(name: str) -> str:

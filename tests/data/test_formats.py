@@ -21,6 +21,12 @@ def yolo_with_names_file(root):
     return yolo(root, "", images="obj_{}_data", labels="obj_{}_data")
 
 
+def voc_with_trainval(root):
+    (voc(root) / "ImageSets/Main/train.txt").unlink()
+    write(root / "ImageSets/Main/trainval.txt", "\n".join("abcde"))
+    return root
+
+
 def written_coco(root):
     coco(root, splits={"x": SPLITS["train"], "y": SPLITS["val"]}, at="{}.data", images="photos")
     parts = "train: {annotations: x.data, images: photos}, valid: [{annotations: y.data}]"
@@ -73,7 +79,11 @@ LAYOUTS = {
     "yolo without paths": lambda r: yolo(r, "names: [cat, dog]", **BESIDE),
     "yolo lists": yolo_with_lists,
     "yolo names file": yolo_with_names_file,
+    "yolo with only val named": lambda r: yolo(
+        r, "names: [cat, dog]", {"main": SPLITS["train"], "val": SPLITS["val"]}, **BESIDE
+    ),
     "voc": voc,
+    "voc with trainval and val": voc_with_trainval,
     "voc devkit": lambda r: voc(r / "VOCdevkit" / "VOC2007").parents[1],
     "roboflow voc": lambda r: voc(r, splits=ROBOFLOW, images="{}", labels="{}", sets=False),
     "written coco": written_coco,

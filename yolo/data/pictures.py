@@ -62,7 +62,7 @@ def read_square(path: Path, size: int, name: str = "") -> tuple[Array, Header]:
         header = _header(image)
         image.draft(None, (size, size))  # a large JPEG decodes straight to a half or less
         pixels = _rgb(image)
-        turn = _header(image).turn  # Pillow turns a TIFF as it decodes
+        turn = Turn() if image.format == "TIFF" else header.turn  # Pillow has turned a TIFF
     if pixels.shape[:2] != (size, size):
         shrinks = max(pixels.shape[:2]) > size
         method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
@@ -99,7 +99,8 @@ def _opened(path: Path, name: str) -> Iterator[Image.Image]:
 
 
 def _header(image: Image.Image) -> Header:
-    turn = EXIF_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1), Turn())
+    exif = Image.Image.getexif(image)  # PNG's own method would decode the whole picture
+    turn = EXIF_TURNS.get(exif.get(ExifTags.Base.Orientation, 1), Turn())
     already_swapped = image.format == "TIFF" and turn.transpose
     return Header(image.size[::-1] if already_swapped else image.size, turn)
 

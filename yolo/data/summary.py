@@ -39,8 +39,9 @@ class Summary:
     classes_without_train_boxes: list[str]
 
     def to_json(self) -> str:
-        """Only lists at the top: `dvc metrics show` leaves those out, and so stays narrow."""
+        """The details are in lists: `dvc metrics show` leaves those out, and so stays narrow."""
         content = {
+            **({"data": "synthetic"} if self.synthetic else {}),
             "splits": [
                 vars(split) | {"classes": list(map(vars, split.classes))} for split in self.splits
             ],

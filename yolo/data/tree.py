@@ -6,6 +6,7 @@ Names in labels are only ever looked up in this index, so none can reach outside
 import os
 import posixpath
 import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -38,10 +39,6 @@ def without_suffix(name: str) -> str:
     return posixpath.splitext(name)[0]
 
 
-def is_within(name: str, folder: str) -> bool:
-    return folder == "." or name.startswith(folder + "/")
-
-
 def is_foreign(name: str) -> bool:
     """Whether a slashed name leads out of the dataset, as another machine's paths do."""
     return name.startswith(("/", "../")) or ":/" in name
@@ -66,7 +63,10 @@ class FileTree:
         return name if name in self._exact else self._by_key.get(_key(name))
 
     def ending(self, *suffixes: str, within: str = ".") -> list[str]:
-        return [n for n in self.files if n.lower().endswith(suffixes) and is_within(n, within)]
+        files = self.files
+        if within != ".":  # "0" is the character after "/"
+            files = files[bisect_left(files, within + "/") : bisect_left(files, within + "0")]
+        return [name for name in files if name.lower().endswith(suffixes)]
 
     def resolve(self, name: str, start: str) -> str | None:
         """The file or folder meant by a possibly stale path: its longest tail that exists."""

@@ -44,7 +44,7 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: Id
     bbox: tuple[float, ...] | None = None
     area: float | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
     segmentation: msgspec.Raw = msgspec.Raw()  # most of the file; parsed only if there is no bbox
 
 
@@ -96,7 +96,8 @@ def add_instances(
 
     labels: dict[Id, str] = {}
     for category in instances.categories:
-        name = tidy(str(category.name))
+        if not (name := tidy(str(category.name))):
+            raise UserError(f"{origin}: the category with id {category.id} has no name")
         if labels.setdefault(_id(category.id), name) != name:
             raise UserError(f"{origin}: two categories have the id {category.id}")
     dataset.classes += labels.values()

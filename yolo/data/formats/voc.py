@@ -92,8 +92,13 @@ def _label_files(tree: FileTree, part: Part) -> list[str]:
         parts = without_suffix(name).split("/")
         for skip in range(len(parts)):
             by_id.setdefault(name_key("/".join(parts[skip:])), []).append(name)
+    lines = [line for _, line in read_lines(tree.root / part.list)]
+    val = tree.file(joined(folder_of(part.list), "val.txt"))
+    if val and base_of(part.list).lower() == "trainval.txt":
+        held_out = {line for _, line in read_lines(tree.root / val)}
+        lines = [line for line in lines if line not in held_out]
     labels = []
-    for _, line in read_lines(tree.root / part.list):
+    for line in lines:
         entry = slashed(line)
         spellings = (entry, without_suffix(entry), without_suffix(base_of(entry)))
         found = next((by_id[key] for key in map(name_key, spellings) if key in by_id), [])

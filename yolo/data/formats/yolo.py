@@ -96,9 +96,10 @@ def _configured_splits(
 
 def _splits_by_folder(tree: FileTree) -> dict[str, list[Part]]:
     folders = sorted({folder_of(name) for name in tree.ending(*SUFFIXES)})
-    named = [folder for folder in folders if split_named_in(folder)]
+    if "train" in map(split_named_in, folders):
+        folders = list(filter(split_named_in, folders))
     splits: dict[str, list[Part]] = {}
-    for folder in named or folders:
+    for folder in folders:
         splits.setdefault(split_named_in(folder) or "train", []).append(Part(images=folder))
     return splits
 
