@@ -83,3 +83,8 @@ def test_a_gallery_draws_truth_green_and_detections_red(sample):
     assert colours(True, run.detections) == [True, True]
     assert colours(True, None) == [True, False]
     assert colours(False, run.detections) == [False, False]
+
+
+def test_a_name_cannot_end_the_script_of_a_dvc_plot(tmp_path):
+    write_csv(tmp_path / "table.csv", [{"class": "a</SCRIPT><b>"}])
+    assert (tmp_path / "table.csv").read_text() == "class\na< /SCRIPT><b>\n"

@@ -18,6 +18,7 @@ from yolo.schema import Schema, read_yaml, validate
 from yolo.text import name_key, tidy
 
 SMALLEST_CELL, LARGEST_CELL = 8, 64
+LARGEST_IMAGE = 4096
 
 Anchors = Literal["auto"] | list[float] | list[tuple[float, float]]
 
@@ -52,7 +53,7 @@ class DataParams(Schema):
     classes: list[Name] = ["cat", "bus", "pizza"]
     min_area: NonNegativeFloat = 40000
     val_split: Name = "val"
-    image_size: int = Field(default=256, ge=64, le=4096)
+    image_size: int = Field(default=256, ge=64, le=LARGEST_IMAGE)
     keep_empty: Flag = False
     skip_bad_images: Flag = False
     wrong_size: Literal["error", "rescale", "keep"] = "error"

@@ -1,6 +1,7 @@
 """CSV files for `dvc plots` and spreadsheets."""
 
 import csv
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -21,5 +22,8 @@ def read_columns(path: Path) -> dict[str, list[float]]:
 def _cell(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.6g}"
-    # A spreadsheet would run such text as a formula.
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@")) else value
+    if not isinstance(value, str):
+        return value
+    # `dvc plots` puts cells unescaped in a script element, and a spreadsheet runs formulas.
+    text = re.sub("<(?=/script|!--)", "< ", value, flags=re.IGNORECASE)
+    return f"'{text}" if text.startswith(tuple("=+-@")) else text

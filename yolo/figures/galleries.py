@@ -10,9 +10,10 @@ from yolo.boxes import Array, Detections
 from yolo.data.manifest import Manifest
 from yolo.figures.style import FONT, GREEN, GREY, RED, short, titled
 
-TILE, GAP, HEADING, TITLE = 256, 6, 26, 36
+TILE, GAP, HEADING, TITLE, CAPTION = 256, 6, 26, 36, 14
 MOST_ROWS = 8  # before the rows are set in blocks side by side
-MOST_CAPTIONS = 8  # of each colour in a tile; more would hide the picture
+CROWDED = 12  # boxes in a tile, past which they are drawn thin
+MOST_COVERED = 0.12  # share of a tile that captions may hide
 
 
 def gallery(
@@ -58,29 +59,29 @@ def _tile(manifest: Manifest, image: int, label: int, detections: Detections | N
     for box in truth.boxes[truth.crowds] * scale:
         draw.rectangle(box.tolist(), outline=GREY, width=2)
 
-    layers = [(truth.objects, [""] * len(truth.objects), GREEN)]
+    objects = truth.objects
+    marks = [(box, own, "", GREEN) for box, own in zip(objects.boxes, objects.labels, strict=True)]
     if detections is not None:
         found = detections.in_image(image)
-        layers.append((found, [f" {score:.2f}" for score in found.scores], RED))  # type: ignore[arg-type]
-    for table, _, colour in layers:
-        for box in table.boxes * scale:
-            draw.rectangle(
-                box.tolist(), outline=colour, width=2 if len(table) <= MOST_CAPTIONS else 1
-            )
-    for table, scores, colour in layers:
-        # The row's own class is captioned first.
-        for row in np.argsort(table.labels != label, kind="stable")[:MOST_CAPTIONS]:
-            left, top, _, bottom = table.boxes[row] * scale
-            text = short(manifest.classes[table.labels[row]]) + scores[row]
-            _caption(draw, text, left, top - 14 if colour == GREEN else bottom, colour)
+        rows = zip(found.boxes, found.labels, found.scores, strict=True)
+        marks += [(box, own, f" {score:.2f}", RED) for box, own, score in rows]
+    for box, _, _, colour in marks:
+        draw.rectangle((box * scale).tolist(), outline=colour, width=1 + (len(marks) <= CROWDED))
+
+    # The row's own class is captioned first, and a caption that would cover another is left out.
+    covered = np.zeros((TILE, TILE), dtype=bool)
+    for box, own, score, colour in sorted(marks, key=lambda mark: mark[1] != label):
+        text = short(manifest.classes[own]) + score
+        width = int(_font(11).getlength(text)) + 4
+        left, top, _, bottom = (box * scale).astype(int)
+        x = max(0, min(left, TILE - width))
+        y = max(0, min(top - CAPTION if colour == GREEN else bottom, TILE - CAPTION))
+        place = covered[y : y + CAPTION, x : x + width]
+        if not place.any() and covered.mean() < MOST_COVERED:
+            place[:] = True
+            draw.rectangle((x, y, x + width, y + CAPTION - 1), colour)
+            draw.text((x + 2, y), text, "white", _font(11))
     return tile
-
-
-def _caption(draw: ImageDraw.ImageDraw, text: str, x: float, y: float, colour: str) -> None:
-    width = _font(11).getlength(text) + 4
-    x, y = max(0, min(x, TILE - width)), max(0, min(y, TILE - 14))
-    draw.rectangle((x, y, x + width, y + 14), colour)
-    draw.text((x + 2, y), text, "white", _font(11))
 
 
 @cache

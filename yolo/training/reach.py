@@ -1,17 +1,18 @@
 """Which training boxes a choice of grids and anchors is unlikely to learn, and what would."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from yolo.anchors import Grid, build_grids, nearest_anchors
 from yolo.boxes import Truth, sizes
-from yolo.params import Anchors, ModelParams
+from yolo.params import LARGEST_IMAGE, Anchors, ModelParams
 
 SMALLEST_SIDE = 0.5  # cells; of the square with the box's area
 LARGEST_STRETCH = 4.0  # of an anchor's side, either way
 ACCEPTABLE = 0.02  # share of the boxes
-CHOICES = ([32], [16], [16, 32], [8], [8, 16], [8, 16, 32])
+WIDE_RANGE = 4.0  # between the sides of small and large boxes; it calls for several grids
 
 
 def out_of_reach(objects: Truth, grids: list[Grid]) -> dict[str, int]:
@@ -41,26 +42,38 @@ def describe_reach(objects: Truth, image_size: int, params: ModelParams) -> str:
         return text + "."
     text += ": " + ", ".join(f"{n} {reason}" for reason, n in reasons.items() if n) + "."
 
-    # The cheapest setting that is good enough, or else the best.
-    good_enough = min(missed / 2, ACCEPTABLE * len(objects))
-    best, advice = missed, ""
-    kinds: list[Anchors] = [params.anchors, "auto"]
-    for zoom, cells, anchors in product((1, 2, 4), (params.grid_size, *CHOICES), kinds):
-        in_pixels = isinstance(anchors[0], tuple)
-        if in_pixels or zoom * image_size > 4096 or any(zoom * image_size % c for c in cells):
-            continue
-        zoomed = Truth(objects.images, objects.labels, objects.boxes * zoom, objects.crowds)
-        if (count := sum(_reasons(zoomed, cells, anchors).values())) < best:
+    lines, good_enough = [text], min(missed / 2, ACCEPTABLE * len(objects))
+    for zoom in (1, 2, 4):
+        if missed <= good_enough or zoom * image_size > LARGEST_IMAGE:
+            break
+        zoomed = replace(objects, boxes=objects.boxes * zoom)
+        count, cells, anchors = _best_setting(zoomed, zoom * image_size, params, good_enough)
+        if count < missed:
             changes = [
                 f"data.image_size: {zoom * image_size}" * (zoom > 1),
                 f"model.grid_size: {cells if cells[1:] else cells[0]}"
                 * (cells != params.grid_size),
                 "model.anchors: auto" * (anchors != params.anchors),
             ]
-            best, advice = count, f"\nWith {' and '.join(filter(None, changes))} it is {count}."
-        if best <= good_enough:
+            lines.append(f"With {' and '.join(filter(None, changes))} it is {count}.")
+            missed = count
+    return "\n".join(lines)
+
+
+def _best_setting(
+    objects: Truth, image_size: int, params: ModelParams, good_enough: float
+) -> tuple[int, list[int], Anchors]:
+    """The cheapest grids and anchors that are good enough, or else the best, and their misses."""
+    small, large = np.quantile(np.sqrt(sizes(objects.boxes).prod(axis=1)), [0.1, 0.9])
+    finer = [[16, 32], [8, 16, 32]] if large / small > WIDE_RANGE else [[32], [16], [8]]
+    grids = [cells for cells in (params.grid_size, *finer) if image_size % max(cells) == 0]
+    kinds: list[Anchors] = [params.anchors, "auto"] if np.ndim(params.anchors) == 1 else ["auto"]
+    tried = []
+    for cells, anchors in product(grids, kinds):
+        tried.append((sum(_reasons(objects, cells, anchors).values()), cells, anchors))
+        if tried[-1][0] <= good_enough:
             break
-    return text + advice
+    return min(tried, key=lambda setting: setting[0])
 
 
 def _reasons(objects: Truth, cells: list[int], anchors: Anchors) -> dict[str, int]:
