@@ -28,7 +28,7 @@ train:
   learning_rate: 0.002
   seed: 0
   optimizer: adamw
-  weight_decay: 0.05
+  weight_decay: 0.2
   schedule: cosine
   backbone_rate: 0.05
   frozen_stride: 8
@@ -37,7 +37,7 @@ train:
   augment:
     flip: 0.5
     scale: 0.2
-    shift: 0.1
+    shift: 0.15
     color: 0.3
     mosaic: 0.0
 

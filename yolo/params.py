@@ -118,7 +118,7 @@ class ModelParams(Schema):
 class AugmentParams(Schema):
     flip: Share = 0.5
     scale: float = Field(default=0.2, ge=0, lt=1)
-    shift: float = Field(default=0.1, ge=0, le=0.5)
+    shift: float = Field(default=0.15, ge=0, le=0.5)
     color: Share = 0.3
     mosaic: Share = 0.0
 
@@ -129,7 +129,7 @@ class TrainParams(Schema):
     learning_rate: PositiveFloat = 0.002
     seed: Seed = 0
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
-    weight_decay: NonNegativeFloat = 0.05
+    weight_decay: NonNegativeFloat = 0.2
     schedule: Literal["cosine", "constant"] = "cosine"
     backbone_rate: NonNegativeFloat = 0.05
     frozen_stride: int = Field(default=8, ge=0, le=32)

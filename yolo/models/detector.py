@@ -11,6 +11,7 @@ from yolo.models.backbone import STRIDES, Backbone
 from yolo.models.spec import ModelSpec
 
 WIDTHS = {8: 64, 16: 96, 32: 128}  # finer maps are narrower, which evens out their cost
+DROPOUT = 0.3  # of the deepest features, which a few hundred images would overfit
 INITIAL_OBJECTNESS = -4.0  # most slots are empty
 
 
@@ -111,6 +112,7 @@ class Detector(nn.Module):
     def forward(self, images: Tensor) -> Outputs:
         """`images` is [B, 3, S, S], RGB from 0 to 255."""
         maps = self.backbone((images - self.mean).div_(self.std))
+        maps[32] = F.dropout(maps[32], DROPOUT, self.training)
         above, fused = maps[32].mean((2, 3), keepdim=True), {}
         for level in self.neck:
             above = fused[level.stride] = level(maps, above)
