@@ -95,6 +95,16 @@ def test_a_stale_path_with_two_candidates_names_both(tmp_path, extracted):
         extracted(tmp_path)
 
 
+def test_a_missing_image_is_not_replaced_by_another_entrys(tmp_path, extracted):
+    coco(tmp_path, splits={"train": ["one/frame", "two/frame", "c"], "val": ["d"]})
+    (tmp_path / "train/two/frame.png").unlink()
+    with pytest.raises(UserError, match=r"one/frame\.png: several entries.*two/frame\.png"):
+        extracted(tmp_path)
+    skipping = extracted(tmp_path, skip_bad_images=True).train
+    assert list(skipping.folder.glob("*.jpg")) == skipping.paths
+    assert skipping.source_names == ["train/c.png"]
+
+
 def test_a_missing_image_is_not_replaced_by_its_namesake_in_another_split(tmp_path, extracted):
     (coco(tmp_path, splits={"train": ["a", "b"], "val": ["a"]}) / "train/a.png").unlink()
     with pytest.raises(UserError, match=r"a\.png: missing"):

@@ -1,6 +1,7 @@
 """Cutting the chosen classes out of a dataset, into `train` and `val` folders in COCO form."""
 
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from yolo.data.dataset import Dataset
 from yolo.data.manifest import Manifest, write_manifest
 from yolo.data.pictures import BadPicture
 from yolo.data.resize import Resized, write_resized
-from yolo.data.selection import Selection, require_boxes, select
+from yolo.data.selection import Chosen, Selection, require_boxes, select
 from yolo.data.splits import choose_splits
 from yolo.data.summary import Summary
 from yolo.data.twins import find_twins
@@ -88,6 +89,7 @@ def _write_images(
     counts, total = selection.counts, len(selection.chosen)
     work = map_ahead(write, range(total), workers)
     results = list(tqdm(work, counts.split, total, unit="image", delay=1, mininterval=1))
+    results = _one_entry_each(selection.chosen, results, folder)
     pairs = zip(selection.chosen, results, strict=True)
     selection.chosen = [chosen for chosen, result in pairs if isinstance(result, Resized)]
     selection.faults += [result for result in results if isinstance(result, str)]
@@ -100,3 +102,18 @@ def _write_images(
         counts.classes[box.label].crowds += box.crowd
         counts.classes[box.label].kept += not box.crowd
     return written
+
+
+def _one_entry_each(
+    chosen: list[Chosen], results: list[Resized | str], folder: Path
+) -> list[Resized | str]:
+    """Where two entries lead to one file, at least one has the wrong picture or half its boxes."""
+    uses = Counter(result.source_name for result in results if isinstance(result, Resized))
+
+    def checked(entry: Chosen, result: Resized | str) -> Resized | str:
+        if isinstance(result, str) or uses[result.source_name] == 1:
+            return result
+        (folder / result.file).unlink()
+        return f"{result.source_name}: several entries lead to it, such as {entry.image.name}"
+
+    return list(map(checked, chosen, results))

@@ -50,9 +50,8 @@ class Level(nn.Module):
 
     def forward(self, maps: dict[int, Tensor], above: Tensor) -> Tensor:
         side = maps[self.stride].shape[-1]
-        fused: Tensor = self.lateral(maps[self.stride]) + F.interpolate(
-            self.above(above), (side, side)
-        )
+        lateral = self.lateral(maps[self.stride])
+        fused = lateral + F.interpolate(self.above(above), (side, side))
         if self.detail:
             fused = fused + _resized(self.detail(maps[self.stride // 2]), side)
         return fused

@@ -45,8 +45,7 @@ def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
 
 def _balance(labels: Tensor, taken: Tensor, class_count: int) -> Tensor:
     """Weights that average 1 over the taken slots, higher for the batch's rare classes."""
-    members = (labels[..., None] == torch.arange(class_count, device=labels.device)) & taken[
-        ..., None
-    ]
+    classes = torch.arange(class_count, device=labels.device)
+    members = labels.where(taken, -1)[..., None] == classes
     weights = members.sum((0, 1)).clamp(min=1).rsqrt()[labels] * taken
     return weights * taken.sum() / weights.sum().clamp(min=1e-6)

@@ -58,12 +58,10 @@ def read(tree: FileTree, layout: Layout) -> Dataset:
                 f"{tree.root}: no train image has a .txt label beside it or in a `labels` folder "
                 f"next to `images`; name the label folder in {LAYOUT_FILE} (see docs/datasets.md)"
             )
-        dataset.splits[split] = [
-            LabelledImage(
-                image, finder, _rows(tree.root / label, names) if label else [], None, True
-            )
-            for image, label in labels.items()
-        ]
+        images = dataset.splits.setdefault(split, [])
+        for image, label in labels.items():
+            rows = _rows(tree.root / label, names) if label else []
+            images.append(LabelledImage(image, finder, rows, fractions=True))
     return dataset
 
 
@@ -86,7 +84,7 @@ def _configured_splits(
             splits[split] = [Part(images=p) if p in tree.folders else Part(list=p) for p in places]
         elif split in by_folder:
             splits[split] = by_folder[split]
-        elif split == "train" or any(places[1:]):
+        elif split == "train" or len(entries) > 1:
             raise UserError(f"{tree.root / name}: {key}: {listing(entries)} is not in the dataset")
         # Otherwise the split was never exported: Roboflow lists val and test regardless.
     if splits.get("val") == splits.get("train"):
@@ -127,11 +125,12 @@ def _pairs(tree: FileTree, part: Part) -> dict[str, str | None]:
 
     # A label without a picture stands for a missing image.
     if not part.list and (label_folder := label_place(folder)) != folder:
-        for label in set(tree.ending(".txt", within=label_folder)) - set(pairs.values()):
-            if not label.endswith(NAMES_FILES) and not tree.images_named(without_suffix(label)):
-                pairs[joined(folder, without_suffix(posixpath.relpath(label, label_folder)))] = (
-                    label
-                )
+        paired = set(pairs.values())
+        for label in tree.ending(".txt", within=label_folder):
+            if label not in paired and not label.endswith(NAMES_FILES):
+                stem = without_suffix(posixpath.relpath(label, label_folder))
+                if not tree.images_named(stem):
+                    pairs[joined(folder, stem)] = label
     return pairs
 
 
