@@ -5,7 +5,7 @@ BIN := $(CURDIR)/$(VENV)/bin
 # The stages call `python`, which must be the environment's.
 export PATH := $(BIN):$(PATH)
 
-.PHONY: repro test lint
+.PHONY: repro test lint benchmark
 
 repro: $(VENV)/requirements.installed
 	"$(BIN)/dvc" repro
@@ -19,8 +19,20 @@ lint: $(VENV)/requirements-dev.installed
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 
+# make benchmark DATA=/folder/with/both/datasets [OPTIONS='--weights yolo11n.pt']
+benchmark: $(VENV)/requirements.installed $(VENV)-peer/installed
+	"$(BIN)/python" -m benchmarks.versus "$(DATA)" $(OPTIONS)
+
+# Ultralytics asks for an OpenCV that needs libGL; the headless one is the same module.
+$(VENV)-peer/installed: benchmarks/requirements-peer.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -r $<
+	$(@D)/bin/python -m pip uninstall --yes opencv-python
+	$(@D)/bin/python -m pip install $$(grep opencv requirements.txt)
+	touch $@
+
 $(VENV)/%.installed: %.txt requirements.txt | $(VENV)/pyvenv.cfg
-	"$(BIN)/python" -m pip install -r $<
+	"$(BIN)/python" -m pip install -r $< --editable .
 	touch $@
 
 $(VENV)/pyvenv.cfg:

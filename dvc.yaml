@@ -10,6 +10,7 @@ stages:
       - stages/extract.py
       - stages/inputs.py
       - stages/project.py
+      - yolo/__init__.py
       - yolo/data
       - yolo/boxes.py
       - yolo/errors.py
@@ -35,6 +36,7 @@ stages:
       - stages/train.py
       - stages/inputs.py
       - stages/project.py
+      - yolo/__init__.py
       - yolo/models
       - yolo/training
       - yolo/data/manifest.py
@@ -63,6 +65,7 @@ stages:
       - requirements.txt
       - stages/detect.py
       - stages/project.py
+      - yolo/__init__.py
       - yolo/inference
       - yolo/models
       - yolo/data/manifest.py
@@ -88,6 +91,7 @@ stages:
       - requirements.txt
       - stages/evaluate.py
       - stages/project.py
+      - yolo/__init__.py
       - yolo/evaluation
       - yolo/data/manifest.py
       - yolo/boxes.py
@@ -124,6 +128,7 @@ stages:
       - requirements.txt
       - stages/plot.py
       - stages/project.py
+      - yolo/__init__.py
       - yolo/evaluation
       - yolo/figures
       - yolo/data/areas.py
@@ -132,6 +137,7 @@ stages:
       - yolo/anchors.py
       - yolo/boxes.py
       - yolo/errors.py
+      - yolo/parallel.py
       - yolo/params.py
       - yolo/schema.py
       - yolo/tables.py
@@ -139,3 +145,35 @@ stages:
     outs:
       - reports/figures
       - reports/index.html
+
+  export:
+    cmd: python -m stages.export
+    params: [detect]
+    deps:
+      - models/model.safetensors
+      - requirements.txt
+      - stages/export.py
+      - stages/project.py
+      - yolo/__init__.py
+      - yolo/inference
+      - yolo/models
+      - yolo/anchors.py
+      - yolo/boxes.py
+      - yolo/device.py
+      - yolo/errors.py
+      - yolo/params.py
+      - yolo/schema.py
+      - yolo/settings.py
+      - yolo/text.py
+    outs:
+      - models/model.onnx
+
+artifacts:
+  detector:
+    path: models/model.onnx
+    type: model
+    desc: The detector with its pre- and post-processing, for ONNX Runtime
+  detector-weights:
+    path: models/model.safetensors
+    type: model
+    desc: The detector's weights, for torch and for training further

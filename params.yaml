@@ -20,14 +20,14 @@ model:
   anchors: [5, 3, 1, 1/3, 1/5] # ratios, [width, height] pairs, or auto
   backbone: mobilenetv4_conv_small.e2400_r224_in1k
   files: weights
-  pretrained: true # true, false, or a .safetensors file in model.files
+  pretrained: true # true, false, or backbone weights or an earlier model in model.files
 
 train:
   epochs: 40
   batch_size: 16
   learning_rate: 0.002
   seed: 0
-  optimizer: adamw
+  optimizer: muon
   weight_decay: 0.2
   schedule: cosine
   backbone_rate: 0.05
@@ -45,6 +45,7 @@ detect:
   nms_iou: 0.4
   box_voting: true
   max_detections: 300
+  mirror: true
 
 evaluate:
   threshold: 0.25

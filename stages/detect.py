@@ -2,16 +2,13 @@
 
 from stages import project
 from yolo.data.manifest import read_manifest, write_detections
-from yolo.params import Params
+from yolo.inference.predictor import Predictor
+from yolo.params import LOWEST_SCORE, Params
 
 
 def main(params: Params) -> None:
-    from yolo.device import describe_device
-    from yolo.inference.predictor import Predictor
-    from yolo.inference.suppress import LOWEST_SCORE
-
     predictor, manifest = Predictor(project.MODEL, params.detect), read_manifest(project.VAL)
-    print(f"Detecting on {describe_device(predictor.device)}: {len(manifest.files)} images")
+    print(f"Detecting on {predictor.device}: {len(manifest.files)} images")
     # Down to the lowest score, so that a new threshold needs no new detections.
     write_detections(project.DETECTIONS, predictor.predict(manifest.paths, LOWEST_SCORE))
 

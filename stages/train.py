@@ -11,16 +11,28 @@ from yolo.training.reach import describe_reach
 
 def main(params: Params) -> None:
     check_input("model.files", params.model.files)
-    manifest = read_manifest(project.TRAIN)
-    print(describe_reach(manifest.truth.objects, manifest.image_size, params.model))
+    manifest, settings = read_manifest(project.TRAIN), load_settings()
 
     # torch takes seconds to import, which a mistake in the params should not wait for.
-    from yolo.models.file import save_model
-    from yolo.training.loop import train
+    from yolo.training import team
 
-    model, losses = train(manifest, params.model, params.train, load_settings())
-    save_model(model, project.MODEL)
-    write_csv(project.LOSS, losses)
+    if team.needs_launch(settings):
+        return team.launch("stages.train", settings)
+
+    from yolo.models.file import save_model
+    from yolo.training.checkpoint import Checkpoint
+    from yolo.training.loop import HISTORY_COLUMNS, train
+
+    with (
+        team.joined(settings) as settings,
+        Checkpoint(project.CHECKPOINTS, settings.checkpoint_seconds) as checkpoint,
+    ):
+        if team.is_writer() and params.train.epochs:
+            print(describe_reach(manifest.truth.objects, manifest.image_size, params.model))
+        model, losses = train(manifest, params.model, params.train, settings, checkpoint)
+        if team.is_writer():
+            save_model(model, project.MODEL)
+            write_csv(project.LOSS, losses, HISTORY_COLUMNS)
 
 
 if __name__ == "__main__":

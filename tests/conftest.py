@@ -1,12 +1,14 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from yolo.data.extract import extract
 from yolo.data.manifest import read_manifest
 from yolo.data.sources import open_source
-from yolo.params import DataParams
+from yolo.errors import UserError
+from yolo.params import DataParams, DetectParams, ModelParams, TrainParams
 from yolo.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -55,3 +57,26 @@ def sample(tmp_path_factory):
     source = folder / "sample.yaml"
     source.write_text("kind: sample\nsplits: {train: 24, val: 12}\n")
     return Extraction(source, folder / "out", folder, min_area=40000, image_size=128)
+
+
+@pytest.fixture(scope="session")
+def learnt(sample, tmp_path_factory):
+    """A model that has learnt the small sample, in both forms. It needs the model hub."""
+    from yolo.inference.export import export
+    from yolo.models.backbone import hub_weights
+    from yolo.models.file import save_model
+    from yolo.training.checkpoint import Checkpoint
+    from yolo.training.loop import train
+
+    try:
+        hub_weights(ModelParams().backbone)
+    except UserError:
+        pytest.skip("the model hub cannot be reached")
+    folder = tmp_path_factory.mktemp("learnt")
+    params, settings = TrainParams(epochs=40, batch_size=8), Settings(YOLO_DEVICE="cpu")
+    with Checkpoint(folder, settings.checkpoint_seconds) as checkpoint:
+        network, losses = train(sample.train, ModelParams(), params, settings, checkpoint)
+    weights, onnx = folder / "model.safetensors", folder / "model.onnx"
+    save_model(network, weights)
+    export(weights, DetectParams(), onnx)
+    return SimpleNamespace(weights=weights, onnx=onnx, losses=losses)

@@ -1,5 +1,6 @@
 import csv
 import json
+from base64 import b64encode
 from dataclasses import replace
 
 import numpy as np
@@ -52,7 +53,7 @@ def test_the_page_shows_every_figure(names, found, sample, tmp_path):
     page, figures = (tmp_path / "index.html").read_text(), list((tmp_path / "figures").iterdir())
     assert len(figures) == page.count("<img") == 8
     for figure in figures:
-        assert f'src="figures/{figure.name}"' in page
+        assert f';base64,{b64encode(figure.read_bytes()).decode()}"' in page
         width, height = Image.open(figure).size
         assert 1 / 4 < width / height < 4
     assert "The data is synthetic" in page
@@ -60,6 +61,7 @@ def test_the_page_shows_every_figure(names, found, sample, tmp_path):
 
 def test_odd_class_names_stay_text(sample, tmp_path):
     run = run_with(sample, ODD_NAMES)
+    write_figures(run, tmp_path / "figures")
     write_page(run, tmp_path / "index.html", tmp_path / "figures")
     assert "<td>&lt;b&gt;</td>" in (tmp_path / "index.html").read_text()
 

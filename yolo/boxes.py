@@ -19,6 +19,11 @@ def to_coco(boxes: Array) -> Array:
     return np.hstack([boxes[:, :2], sizes(boxes)])
 
 
+def to_yolo(boxes: Array, picture_size: tuple[int, int]) -> Array:
+    """Centre x, centre y, width and height, as fractions of the picture."""
+    return np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, sizes(boxes)]) / (picture_size * 2)
+
+
 def sizes(boxes: Array) -> Array:
     """[N, 2] of width and height."""
     return boxes[:, 2:] - boxes[:, :2]

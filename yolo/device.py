@@ -10,15 +10,20 @@ from yolo.errors import UserError
 from yolo.settings import Settings
 
 
-def prepare_device(settings: Settings) -> torch.device:
+def choose_device(settings: Settings) -> torch.device:
     """CUDA when there is one, unless the settings say otherwise."""
     automatic = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(automatic if settings.device == "auto" else settings.device)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise UserError(f"YOLO_DEVICE is {device}, but torch sees {torch.cuda.device_count()} GPUs")
+    return device
 
+
+def prepare_device(settings: Settings) -> torch.device:
+    device = choose_device(settings)
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats only with this
-    torch.use_deterministic_algorithms(True)
+    torch.use_deterministic_algorithms(settings.deterministic)
+    torch.backends.cudnn.benchmark = not settings.deterministic
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.set_num_threads(min(settings.workers, torch.get_num_threads()))
     if device.type == "cpu":

@@ -1,10 +1,26 @@
 """The error that users see as a message instead of a traceback."""
 
-from collections.abc import Iterable
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
     """Bad input or a bad setting. The message names the cause and, if known, the fix."""
+
+
+@contextmanager
+def as_a_program() -> Iterator[None]:
+    """Around a stage or command: any name can be printed, and bad input ends in one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace", line_buffering=True)
+    try:
+        yield
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def listing(items: Iterable[object], most: int = 20, separator: str = ", ") -> str:

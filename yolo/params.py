@@ -7,6 +7,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     StringConstraints,
@@ -19,6 +20,7 @@ from yolo.text import name_key, tidy
 
 SMALLEST_CELL, LARGEST_CELL = 8, 64
 LARGEST_IMAGE = 4096
+LOWEST_SCORE = 0.001  # of any detection
 
 Anchors = Literal["auto"] | list[float] | list[tuple[float, float]]
 
@@ -124,11 +126,11 @@ class AugmentParams(Schema):
 
 
 class TrainParams(Schema):
-    epochs: PositiveInt = 40
+    epochs: NonNegativeInt = 40
     batch_size: int = Field(default=16, ge=2)
     learning_rate: PositiveFloat = 0.002
     seed: Seed = 0
-    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
+    optimizer: Literal["muon", "adamw", "adam", "sgd"] = "muon"
     weight_decay: NonNegativeFloat = 0.2
     schedule: Literal["cosine", "constant"] = "cosine"
     backbone_rate: NonNegativeFloat = 0.05
@@ -142,6 +144,7 @@ class DetectParams(Schema):
     nms_iou: Share = 0.4
     box_voting: Flag = True
     max_detections: PositiveInt = 300
+    mirror: Flag = True
 
 
 class EvaluateParams(Schema):
@@ -168,6 +171,12 @@ class Params(Schema):
                 raise ValueError(f"model.grid_size: {cell} does not divide data.image_size {size}")
         if isinstance(anchors[0], tuple) and len(anchors) < len(cells):
             raise ValueError(f"model.anchors: {len(cells)} grids need at least as many pairs")
+        return self
+
+    @model_validator(mode="after")
+    def _has_a_model_to_score(self) -> Self:
+        if not self.train.epochs and isinstance(self.model.pretrained, bool):
+            raise ValueError("train.epochs: 0 only scores a model, so name one in model.pretrained")
         return self
 
 

@@ -20,6 +20,10 @@ class Settings(Schema):
     workers: PositiveInt = Field(default_factory=_usable_cores, alias="YOLO_WORKERS")
     cache: Path = Field(user_cache_path("yolo-dvc"), alias="YOLO_CACHE")
     image_memory_gb: NonNegativeFloat | None = Field(None, alias="YOLO_IMAGE_MEMORY_GB")
+    deterministic: bool = Field(True, alias="YOLO_DETERMINISTIC")
+    checkpoint_seconds: NonNegativeFloat = Field(10, alias="YOLO_CHECKPOINT_SECONDS")
+    processes: PositiveInt = Field(1, alias="YOLO_PROCESSES")
+    torchrun: str = Field("", alias="YOLO_TORCHRUN")
 
 
 def load_settings() -> Settings:

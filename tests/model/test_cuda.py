@@ -3,7 +3,7 @@ import torch
 
 from yolo.inference.predictor import Predictor
 from yolo.settings import Settings
-from yolo.training.loop import Trainer
+from yolo.training.trainer import Trainer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 AUTO = {"YOLO_DEVICE": "auto"}

@@ -7,7 +7,8 @@ from torchvision.ops import box_iou, generalized_box_iou
 
 from yolo.anchors import Grid, build_grids
 from yolo.boxes import Truth
-from yolo.inference.suppress import suppress
+from yolo.inference.postprocess import postprocess
+from yolo.models.edges import refine
 from yolo.models.slots import Slots
 from yolo.params import AugmentParams, DetectParams, ModelParams
 from yolo.training.assign import assign, in_crowds, paired_iou
@@ -18,6 +19,15 @@ from yolo.training.targets import CROWD, PADDING, Targets
 GRIDS = [Grid(cell=16, anchors=[(20, 10), (10, 20)]), Grid(cell=32, anchors=[(60, 60)])]
 SLOTS = Slots(GRIDS, 128, torch.device("cpu"))
 seeds = pytest.mark.parametrize("seed", range(15))
+
+
+def suppress(boxes, scores, labels, threshold, params):
+    """One image through `postprocess`, behind another in its batch."""
+    centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+    rows = torch.column_stack([centres, sides, scores, torch.eye(3)[labels]])
+    table = postprocess(torch.stack([rows.roll(1, dims=1).clamp(max=1), rows]), threshold, params)
+    table = table[table[:, 0] == 1]
+    return table[:, 1:5], table[:, 5] * table[:, 6], table[:, 7].long()
 
 
 def random_boxes(*shape, least=6):
@@ -122,6 +132,25 @@ def test_a_box_does_not_depend_on_the_lowest_score_asked_for(seed):
 def test_nms_of_nothing():
     kept = suppress(random_boxes(5), torch.zeros(5), torch.zeros(5).long(), 0.1, DetectParams())
     assert kept[0].shape == (0, 4)
+
+
+@seeds
+def test_edges_pull_a_box_to_where_the_map_puts_its_sides(seed):
+    torch.manual_seed(seed)
+    true = random_boxes(least=40)
+    places = (torch.arange(8) + 0.5) * 16
+    y, x = torch.meshgrid(places, places, indexing="ij")
+    shifts = (true[:, None, None] - torch.stack([x, y, x, y])) / 16
+    guesses = true + 4 * torch.randn(1, 5, 4)
+    sure, unsure = (torch.cat([0 * shifts + logit, shifts])[None] for logit in (30, -30))
+    torch.testing.assert_close(refine(guesses, sure, 128), true.expand(1, 5, 4), atol=0.01, rtol=0)
+    torch.testing.assert_close(refine(guesses, unsure, 128), guesses, atol=0.05, rtol=0)
+
+
+def test_a_mirrored_slot_has_the_same_anchor_across_the_middle():
+    x, y = SLOTS.centres.T
+    assert torch.equal(SLOTS.centres[SLOTS.mirrored], torch.column_stack([128 - x, y]))
+    assert torch.equal(SLOTS.sizes[SLOTS.mirrored], SLOTS.sizes)
 
 
 def test_anchors_obey_their_param():

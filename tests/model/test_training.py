@@ -1,5 +1,4 @@
 import hashlib
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -13,25 +12,19 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from yolo.errors import UserError
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
-from yolo.models import backbone
 from yolo.models.file import load_model
 from yolo.models.folding import fold_batch_norms
 from yolo.models.slots import Slots
 from yolo.models.spec import METADATA_KEY, require_spec
-from yolo.params import ModelParams
-from yolo.training.loop import Trainer
+from yolo.training.muon import orthogonalise
+from yolo.training.trainer import Trainer
 
 CPU = torch.device("cpu")
 
 
-def test_it_learns_and_the_file_alone_predicts(trained, sample, tmp_path):
-    try:
-        backbone.hub_weights(ModelParams().backbone)
-    except UserError:
-        pytest.skip("the model hub cannot be reached")
-    path, losses = trained({"pretrained": True}, epochs=40)
-    assert losses[-1]["total"] < losses[0]["total"] / 2
-    predictor = Predictor(shutil.copy(path, tmp_path))
+def test_it_learns_and_the_file_alone_predicts(learnt, sample, tmp_path):
+    assert learnt.losses[-1]["total"] < learnt.losses[0]["total"] / 2
+    predictor = Predictor(learnt.weights)
     assert predictor.spec.classes == sample.train.classes
     assert (
         evaluate(sample.val, predictor.predict(sample.val.paths, 0.001), 0.25).overall.map50 > 0.8
@@ -116,6 +109,24 @@ def test_batches_without_any_object_train(trained, sample):
     assert np.isfinite(losses[0]["total"])
 
 
+def test_running_out_of_memory_names_the_batch_size(trained, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(Trainer, "step", full)
+    with pytest.raises(UserError, match=r"out of memory: lower train\.batch_size \(now 8\)"):
+        trained()
+
+
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
+def test_muon_keeps_directions_and_evens_out_their_sizes(shape):
+    torch.manual_seed(0)
+    matrices = torch.randn(3, *shape) * torch.logspace(0, 1, shape[1])
+    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+    sizes = left.mT @ orthogonalise(matrices) @ right.mT
+    torch.testing.assert_close(sizes, torch.eye(16).expand(3, -1, -1), atol=0.35, rtol=0)
+
+
 def test_a_non_finite_loss_stops_with_a_message(trained):
     with pytest.raises(UserError, match=r"not finite in epoch 1: lower train\.learning_rate"):
         trained(learning_rate=1e30, epochs=3)
@@ -140,18 +151,6 @@ def test_local_weights_are_loaded_frozen_and_identified(local, trained, tmp_path
     checksum = hashlib.sha256((tmp_path / "start.safetensors").read_bytes()).hexdigest()
     assert require_spec(path).backbone_sha256 == checksum
     assert str(tmp_path).encode() not in path.read_bytes()
-
-
-@pytest.mark.parametrize("classes", [["cat", "bus", "pizza"], ["a", "b", "c", "d"]])
-def test_an_earlier_model_is_fine_tuned(classes, trained, sample):
-    first, _ = trained()
-    start = {"files": str(first.parent), "pretrained": first.name}
-    second, _ = trained(start, manifest=replace(sample.train, classes=classes), learning_rate=1e-9)
-    before, after = load_file(first), load_file(second)
-    kept = ["heads.0.tower.0.0.weight"] + ["heads.0.output.weight"] * (len(classes) == 3)
-    for name in kept:
-        torch.testing.assert_close(after[name], before[name])
-    assert len(after["heads.0.output.bias"]) == 5 * (5 + len(classes))
 
 
 @pytest.mark.parametrize(

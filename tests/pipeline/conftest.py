@@ -11,15 +11,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.conftest import ROOT
 from tests.datasets import SPLITS, coco
+from yolo.commands.template import CODE, STARTERS, template_files, write_files
 
-STAGES = ["extract", "train", "detect", "evaluate", "plot"]
-PROJECT = [
-    *("stages", "yolo", "dvc.yaml", "params.yaml", "requirements.txt", "weights/README.md"),
-    *("data/sample.yaml", ".dvc/config", ".dvc/.gitignore", ".dvc/plots", ".dvcignore"),
-    ".gitignore",
-]
+STAGES = ["extract", "train", "detect", "evaluate", "plot", "export"]
 TINY = {
     "data.source": "data/photos",
     "data.classes": ["cat", "dog"],
@@ -35,15 +30,18 @@ class Repo:
     def __init__(self, root):
         self.root = root
 
-    def run(self, *command, check=True, **env):
+    def environment(self, **env):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         env = {**os.environ, "PATH": path, "YOLO_DEVICE": "cpu", "DVC_NO_ANALYTICS": "1", **env}
         for role in ("AUTHOR", "COMMITTER"):
             env |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@example.com"}
+        return env
+
+    def run(self, *command, check=True, **env):
         result = subprocess.run(
             command,
             cwd=self.root,
-            env=env,
+            env=self.environment(**env),
             text=True,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -80,9 +78,7 @@ class Repo:
 
 
 def new_repo(root):
-    for name in PROJECT:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, root / name)
+    write_files(root, template_files(CODE + STARTERS))
     coco(root / "data/photos", splits={**SPLITS, "test": ["t"]})
     repo = Repo(root)
     repo.set(TINY)

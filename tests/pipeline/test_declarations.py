@@ -56,4 +56,4 @@ def test_each_stage_declares_what_it_uses(repo):
         assert [path for path in code if not any(p.is_relative_to(path) for p in own)] == [], name
         if stage["params"] != [{"params.yaml": None}]:
             assert sorted(used["sections"]) == stage["params"]
-        assert used["torch"] == (name in ("train", "detect"))
+        assert used["torch"] == (name in ("train", "detect", "export"))

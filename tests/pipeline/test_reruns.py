@@ -36,8 +36,8 @@ def test_the_map_in_the_metrics_is_pycocotools(finished):
         ("model.grid_size", [8, 16], STAGES[1:]),
         ("train.seed", 1, STAGES[1:]),
         ("detect.nms_iou", 0.05, STAGES[2:]),
-        ("evaluate.threshold", 0.01, STAGES[3:]),
-        ("plot.examples", 1, STAGES[4:]),
+        ("evaluate.threshold", 0.01, ["evaluate", "plot"]),
+        ("plot.examples", 1, ["plot"]),
     ],
 )
 def test_a_param_reruns_its_stages_and_going_back_reruns_none(key, value, stages, repo, finished):
@@ -60,7 +60,8 @@ def test_every_param_is_watched_by_its_own_stage_and_the_page(repo):
     paths = {"data.source": "data/sample.yaml", "model.files": "stages"}
     for section, values in sections.items():
         repo.set({f"{section}.{key}": paths.get(f"{section}.{key}", "changed") for key in values})
-        assert set(repo.json("status")) == {owners.get(section, section), "plot"}
+        also = {"plot", "export"} if section == "detect" else {"plot"}
+        assert set(repo.json("status")) == {owners.get(section, section), *also}
         changed = repo.json("params", "diff")["params.yaml"]
         assert {f"{section}.{key}" for key in values} <= set(changed)
         repo.run("git", "checkout", "params.yaml")

@@ -1,7 +1,8 @@
 """Image files of any kind to upright RGB squares, for extraction, training and prediction alike."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ MAX_PIXELS = 250_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif")
 Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit would refuse a 200-megapixel phone photograph
+
+Picture = str | PathLike[str] | Array | Image.Image
 
 
 class BadPicture(UserError):
@@ -52,25 +55,24 @@ class Header(NamedTuple):
 
 
 def read_header(path: Path, name: str = "") -> Header:
-    with _opened(path, name or str(path)) as image:
+    with _opened(path, name) as image:
         return _header(image)
 
 
-def read_square(path: Path, size: int, name: str = "") -> tuple[Array, Header]:
+def read_square(picture: Picture, size: int, name: str = "") -> tuple[Array, Header]:
     """The upright picture stretched to uint8 [size, size, 3]. Errors call it `name`."""
-    with _opened(path, name or str(path)) as image:
-        header = _header(image)
-        image.draft(None, (size, size))  # a large JPEG decodes straight to a half or less
-        pixels = _rgb(image)
-        turn = Turn() if image.format == "TIFF" else header.turn  # Pillow has turned a TIFF
+    pixels, header, turn = _decode(picture, name, at_least=size)
     if pixels.shape[:2] != (size, size):
         shrinks = max(pixels.shape[:2]) > size
         method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
         pixels = cv2.resize(pixels, (size, size), interpolation=method)
-    if turn.transpose:
-        pixels = pixels.swapaxes(0, 1)
-    pixels = pixels[:: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1]
-    return np.ascontiguousarray(pixels), header
+    return _turned(pixels, turn), header
+
+
+def read_upright(picture: Picture) -> Array:
+    """uint8 [height, width, 3]."""
+    pixels, _, turn = _decode(picture, "")
+    return _turned(pixels, turn)
 
 
 def read_batches(batches: Iterable[list[Path]], size: int, workers: int) -> Iterator[Array]:
@@ -82,10 +84,47 @@ def read_batches(batches: Iterable[list[Path]], size: int, workers: int) -> Iter
     return map_ahead(read, batches, workers, ahead=workers)
 
 
+def _decode(picture: Picture, name: str, at_least: int = 0) -> tuple[Array, Header, Turn]:
+    """RGB pixels, and the turn that they still need."""
+    if isinstance(picture, np.ndarray):
+        return _array_rgb(picture), Header((picture.shape[1], picture.shape[0]), Turn()), Turn()
+    with _opened(picture, name) as image:
+        header = _header(image)
+        if at_least and image is not picture:  # a caller's own image must not shrink
+            image.draft(None, (at_least, at_least))  # a large JPEG decodes to a half or less
+        # Pillow has turned a TIFF.
+        return _rgb(image), header, Turn() if image.format == "TIFF" else header.turn
+
+
+def _turned(pixels: Array, turn: Turn) -> Array:
+    if turn.transpose:
+        pixels = pixels.swapaxes(0, 1)
+    return np.ascontiguousarray(pixels[:: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1])
+
+
+def _array_rgb(array: Array) -> Array:
+    channels = array.shape[2] if array.ndim == 3 else 1
+    if array.dtype != np.uint8 or array.ndim not in (2, 3) or channels > 4 or not array.size:
+        raise BadPicture(
+            "an array should be uint8 [height, width, 3] in RGB order, or gray, or RGBA; "
+            f"this one is {array.dtype} {list(array.shape)}"
+        )
+    if channels == 3:
+        return array
+    return _rgb(Image.fromarray(array.reshape(array.shape[:2]) if channels == 1 else array))
+
+
 @contextmanager
-def _opened(path: Path, name: str) -> Iterator[Image.Image]:
+def _opened(source: str | PathLike[str] | Image.Image, name: str) -> Iterator[Image.Image]:
+    if not isinstance(source, str | PathLike | Image.Image):
+        raise BadPicture(f"expected a path, an array or a PIL image, not {type(source).__name__}")
+    name = name or str(source)
     try:
-        with Image.open(path, formats=FORMATS) as image:
+        with (
+            nullcontext(source)
+            if isinstance(source, Image.Image)
+            else Image.open(source, formats=FORMATS)
+        ) as image:
             if image.width * image.height > MAX_PIXELS:
                 limit = f"{MAX_PIXELS // 10**6} megapixels"
                 raise BadPicture(f"{name}: {image.width} x {image.height} is over {limit}")

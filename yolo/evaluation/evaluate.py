@@ -6,6 +6,7 @@ from msgspec.structs import astuple
 from yolo.boxes import Array, Detections
 from yolo.data.manifest import Manifest
 from yolo.evaluation.average_precision import IOUS, precision_curves
+from yolo.evaluation.bootstrap import WeightedMetrics, draw, interval, wilson_interval
 from yolo.evaluation.matching import match
 from yolo.evaluation.rates import MIN_IOU, Counts, confusion, count
 from yolo.evaluation.results import ClassResult, Evaluation, Rates, Scores
@@ -14,14 +15,12 @@ SWEEP = [step / 100 for step in range(1, 100)]
 
 
 def evaluate(manifest: Manifest, detections: Detections, threshold: float) -> Evaluation:
-    truth, objects = manifest.truth, manifest.truth.objects
-    shape = len(manifest.files), len(manifest.classes)
+    truth, class_count = manifest.truth, len(manifest.classes)
     all_matches = match(detections, truth, IOUS)
     matches = all_matches[IOUS.index(MIN_IOU)]
 
     def counts_at(score: float) -> Counts:
-        rows = np.flatnonzero(detections.scores >= score)
-        return count(detections[rows], matches[rows], objects, shape)
+        return count(manifest, detections, matches, score)
 
     counts, classes, all_curves = counts_at(threshold), [], []
     for label, name in enumerate(manifest.classes):
@@ -38,11 +37,21 @@ def evaluate(manifest: Manifest, detections: Detections, threshold: float) -> Ev
         synthetic=manifest.synthetic,
         threshold=threshold,
         overall=_scores(counts.rates(), all_curves),
+        intervals=_intervals(counts, WeightedMetrics(counts, detections, all_matches)),
         classes=classes,
         sweep=[(score, counts_at(score).rates()) for score in SWEEP],
-        confusion=confusion(detections[counted], matches[counted], truth, shape[1]).tolist(),
+        confusion=confusion(detections[counted], matches[counted], truth, class_count).tolist(),
         localized=counts.localized.tolist(),
     )
+
+
+def _intervals(counts: Counts, measure: WeightedMetrics) -> dict[str, tuple[float, float]]:
+    images, rates = len(counts.objects), counts.rates()
+    drawn = draw(measure, images, int(counts.objects.sum()))
+    return {name: interval(values) for name, values in drawn.items()} | {
+        "detection_rate": wilson_interval(rates.detection_rate, images),
+        "localized_rate": wilson_interval(rates.localized_rate, images),
+    }
 
 
 def _scores(rates: Rates, curves: list[Array]) -> Scores:

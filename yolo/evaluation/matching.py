@@ -17,7 +17,7 @@ def match(
     COCO's rule: from the best score down, a detection takes the free object of its class that it
     overlaps most. Dropping low scores therefore never changes how the others match.
     """
-    pairs = _candidates(detections, truth, min(min_ious), any_class)
+    pairs = candidates(detections, truth, min(min_ious), any_class)
     matches = np.empty((len(min_ious), len(detections)), dtype=np.int64)
     crowds = truth.crowds.tolist()
     for level, min_iou in enumerate(min_ious):
@@ -33,7 +33,7 @@ def match(
     return matches
 
 
-def _candidates(
+def candidates(
     detections: Detections, truth: Truth, min_iou: float, any_class: bool
 ) -> list[tuple[int, int, float]]:
     """(detection, true box, IoU) for the pairs that could match, in the order to try them."""

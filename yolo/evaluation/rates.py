@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from yolo.boxes import Array, Detections, Truth
+from yolo.data.manifest import Manifest
 from yolo.evaluation.matching import IGNORED, UNMATCHED, match
 from yolo.evaluation.results import Rates
 
@@ -41,15 +42,18 @@ class Counts:
         )
 
 
-def count(detections: Detections, matches: Array, objects: Truth, shape: tuple[int, int]) -> Counts:
-    def tally(table: Truth | Detections, rows: Array | slice) -> Array:
-        places = (table.images * shape[1] + table.labels)[rows]
+def count(manifest: Manifest, detections: Detections, matches: Array, threshold: float) -> Counts:
+    shape = len(manifest.files), len(manifest.classes)
+
+    def tally(table: Truth | Detections, rows: Array) -> Array:
+        places = table.images[rows] * shape[1] + table.labels[rows]
         return np.bincount(places, minlength=shape[0] * shape[1]).reshape(shape)
 
+    counted = np.flatnonzero(detections.scores >= threshold)
     return Counts(
-        tally(objects, slice(None)),
-        tally(detections, matches != IGNORED),
-        tally(detections, matches >= 0),
+        tally(manifest.truth, ~manifest.truth.crowds),
+        tally(detections, counted[matches[counted] != IGNORED]),
+        tally(detections, counted[matches[counted] >= 0]),
     )
 
 

@@ -40,6 +40,7 @@ class Evaluation(msgspec.Struct):
     synthetic: bool
     threshold: float
     overall: Scores
+    intervals: dict[str, tuple[float, float]]  # 95%, for each of `overall`
     classes: list[ClassResult]
     sweep: list[tuple[float, Rates]]
     confusion: list[list[int]]  # [true][detected]; the last of each is the background

@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 
 from yolo.evaluation.average_precision import RECALLS
 from yolo.evaluation.results import NO_CLASS, Evaluation
-from yolo.figures.style import GREY, new_figure, short
+from yolo.figures.lettering import short
+from yolo.figures.style import GREY, new_figure
 
 MOST_NAMED_CURVES = 10
 
@@ -16,6 +17,8 @@ def loss_chart(columns: dict[str, list[float]], synthetic: bool) -> Figure:
     for name, values in columns.items():
         if name != "epoch":
             axes.plot(columns["epoch"], values, marker=".", markersize=4, label=name)
+    if not columns["epoch"]:
+        axes.text(0.5, 0.5, "Not trained here: train.epochs is 0", ha="center")
     axes.set(xlabel="epoch", ylabel="mean loss", ylim=(0, None))
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     axes.grid()

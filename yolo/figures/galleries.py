@@ -1,14 +1,14 @@
 """Grids of pictures with their boxes, a row a class."""
 
 import math
-from functools import cache
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from yolo.boxes import Array, Detections
 from yolo.data.manifest import Manifest
-from yolo.figures.style import FONT, GREEN, GREY, RED, short, titled
+from yolo.figures.lettering import font, short
+from yolo.figures.style import GREEN, GREY, RED, titled
 
 TILE, GAP, HEADING, TITLE, CAPTION = 256, 6, 26, 36, 14
 MOST_ROWS = 8  # before the rows are set in blocks side by side
@@ -25,10 +25,10 @@ def gallery(
     rows = math.ceil(class_count / blocks)
     block_width, row_height = examples * (TILE + GAP) + 2 * GAP, HEADING + TILE + GAP
     title = titled(title, manifest.synthetic)
-    width = max(blocks * block_width, int(_font(16).getlength(title)) + 2 * GAP)
+    width = max(blocks * block_width, int(font(16).getlength(title)) + 2 * GAP)
     sheet = Image.new("RGB", (width, TITLE + rows * row_height), "white")
     draw = ImageDraw.Draw(sheet)
-    draw.text((GAP, 8), title, "black", _font(16))
+    draw.text((GAP, 8), title, "black", font(16))
 
     shown: set[int] = set()
     for label, name in enumerate(manifest.classes):
@@ -36,9 +36,7 @@ def gallery(
         holding = np.unique(objects.images[objects.labels == label])
         chosen = holding[among[holding]].tolist()
         heading = f"{short(name)}: {len(chosen)} of {len(holding)} images"
-        draw.text(
-            (x, y + 4), heading if detections is not None else short(name), "black", _font(15)
-        )
+        draw.text((x, y + 4), heading if detections is not None else short(name), "black", font(15))
         # Pictures not yet on the sheet go first, so that rows differ where classes occur together.
         picks = sorted(chosen, key=shown.__contains__)[:examples]
         shown.update(picks)
@@ -72,7 +70,7 @@ def _tile(manifest: Manifest, image: int, label: int, detections: Detections | N
     covered = np.zeros((TILE, TILE), dtype=bool)
     for box, own, score, colour in sorted(marks, key=lambda mark: mark[1] != label):
         text = short(manifest.classes[own]) + score
-        width = int(_font(11).getlength(text)) + 4
+        width = int(font(11).getlength(text)) + 4
         left, top, _, bottom = (box * scale).astype(int)
         x = max(0, min(left, TILE - width))
         y = max(0, min(top - CAPTION if colour == GREEN else bottom, TILE - CAPTION))
@@ -80,10 +78,5 @@ def _tile(manifest: Manifest, image: int, label: int, detections: Detections | N
         if not place.any() and covered.mean() < MOST_COVERED:
             place[:] = True
             draw.rectangle((x, y, x + width, y + CAPTION - 1), colour)
-            draw.text((x + 2, y), text, "white", _font(11))
+            draw.text((x + 2, y), text, "white", font(11))
     return tile
-
-
-@cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(FONT, size)

@@ -1,6 +1,7 @@
 """All the figures of a run, and the page that shows them."""
 
 import warnings
+from base64 import b64encode
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from yolo.data.manifest import Manifest
 from yolo.evaluation.results import Evaluation
 from yolo.figures import charts
 from yolo.figures.box_sizes import box_size_chart
+from yolo.figures.explorer import explorer_data
 from yolo.figures.galleries import gallery
 from yolo.params import Params
 
@@ -62,6 +64,7 @@ def write_page(run: Run, path: Path, figures: Path) -> None:
     pages = Environment(
         loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined
     )
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     sections = run.params.model_dump(mode="json")
     # The page gets shared, so it gives names and not this machine's paths.
     for section, key in (("data", "source"), ("model", "files")):
@@ -70,6 +73,12 @@ def write_page(run: Run, path: Path, figures: Path) -> None:
         evaluation=run.evaluation,
         data=run.data_summary,
         params=sections,
-        figures=figures.relative_to(path.parent).as_posix(),
+        figures={file.name: _data_url(file) for file in figures.iterdir()},
+        explorer=explorer_data(run.val, run.detections, run.evaluation),
     )
     path.write_text(page, encoding="utf-8")
+
+
+def _data_url(file: Path) -> str:
+    kind = {".png": "png", ".jpg": "jpeg"}[file.suffix]
+    return f"data:image/{kind};base64,{b64encode(file.read_bytes()).decode()}"

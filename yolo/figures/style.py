@@ -1,13 +1,9 @@
 """What the figures share."""
 
-from pathlib import Path
-
 import matplotlib
 from matplotlib.figure import Figure
 
 GREEN, RED, BLUE, GREY = "#12a33a", "#e02020", "#1f77b4", "#9a9a9a"
-FONT = Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"
-LONGEST_NAME = 24
 
 matplotlib.rcdefaults()  # a user's matplotlibrc must not change the bytes
 matplotlib.rcParams.update(
@@ -20,12 +16,6 @@ matplotlib.rcParams.update(
         "legend.frameon": False,
     }
 )
-
-
-def short(name: str) -> str:
-    """Both ends stay, since long names often differ only in one."""
-    half = LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
 
 
 def titled(title: str, synthetic: bool) -> str:

@@ -8,6 +8,7 @@ from torch import Tensor
 from yolo.anchors import Grid
 
 MAX_LOG_SCALE = math.log(1000)  # keeps exp() finite
+MOST_REFINED = 2048
 
 
 class Slots:
@@ -15,7 +16,7 @@ class Slots:
 
     def __init__(self, grids: list[Grid], image_size: int, device: torch.device) -> None:
         self.grids, self.image_size = grids, image_size
-        slot_rows, anchor_rows, first = [], [], 0
+        slot_rows, anchor_rows, mirrored, first = [], [], [], 0
         for grid in grids:
             side, count = image_size // grid.cell, len(grid.anchors)
             middles = (torch.arange(side) + 0.5) * grid.cell
@@ -23,11 +24,15 @@ class Slots:
             sizes = torch.tensor(grid.anchors)[anchor.long()]
             slot_rows.append(torch.column_stack([x, y, sizes, torch.full_like(x, grid.cell)]))
             anchor_rows += [(grid.cell, side, count, first + index) for index in range(count)]
+            mirrored.append(first + torch.arange(len(x)).view(side, side, count).flip(1).flatten())
             first += len(x)
 
         self.centres, self.sizes, self.cells = torch.cat(slot_rows).to(device).split(2, dim=1)
         self._anchor_table = torch.tensor(anchor_rows, device=device)
         self.anchors = self.sizes[self._anchor_table[:, 3]]  # [A, 2], across all grids
+        self.mirrored = torch.cat(mirrored).to(device)  # each slot's place in the mirror image
+        # How many of an image's boxes have their edges refined: as many as there are cells.
+        self.refined = min(MOST_REFINED, sum((image_size // grid.cell) ** 2 for grid in grids))
 
     def __len__(self) -> int:
         return len(self.centres)

@@ -11,7 +11,7 @@ from yolo.errors import UserError
 from yolo.params import ModelParams
 from yolo.schema import Schema, validate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "yolo-dvc"  # one key, because safetensors orders several at random
 
 
@@ -30,6 +30,14 @@ class ModelSpec(Schema):
     params: ModelParams
     grids: list[Grid] = Field(min_length=1)
     backbone_sha256: str | None  # of the file that the backbone started from
+    # Format 1 lacks these, and means their defaults.
+    refines_edges: bool = False
+    symmetric: bool = False  # trained on mirror images too
+    unreported: list[str] = []  # classes that it tells from `classes`, but does not report
+
+    @property
+    def known_classes(self) -> list[str]:
+        return self.classes + self.unreported
 
 
 def read_spec(path: Path) -> ModelSpec | None:
@@ -37,17 +45,22 @@ def read_spec(path: Path) -> ModelSpec | None:
     try:
         with safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get(METADATA_KEY)
-        if text is None:
-            return None
-        content = json.loads(text)
-        version = content["format_version"]
-    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+    except SafetensorError as error:
         raise UserError(
             f"{path}: not a whole safetensors file ({error}). Pickles (.pt, .pth) are never opened"
         ) from None
-    if version != FORMAT_VERSION:
-        raise UserError(f"{path}: model format {version} needs a newer yolo-dvc")
-    return validate(ModelSpec, content, path)
+    return None if text is None else parse_spec(text, path)
+
+
+def parse_spec(text: str, origin: Path) -> ModelSpec:
+    try:
+        content = json.loads(text)
+        version = content["format_version"]
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{origin}: its {METADATA_KEY} metadata is damaged") from None
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise UserError(f"{origin}: model format {version} needs a newer yolo-dvc")
+    return validate(ModelSpec, content, origin)
 
 
 def require_spec(path: Path) -> ModelSpec:

@@ -46,7 +46,9 @@ def augment(
     if params.color:
         pictures = _recolour(pictures, params.color * spread(6))
     moved = _move(Targets(*(t[sources] for t in targets)), images.shape[1], gain, offset)
-    return pictures, _crop(moved, low, high, size)
+    # Without mosaic the other tiles are empty, and their padding would slow the loss.
+    shown = targets.labels.shape[1] * (4 if params.mosaic else 1)
+    return pictures, Targets(*(part[:, :shown] for part in _crop(moved, low, high, size)))
 
 
 def _paint(

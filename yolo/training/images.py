@@ -59,4 +59,4 @@ def _budget(device: torch.device, settings: Settings) -> float:
     free: int = psutil.virtual_memory().available
     if CONTAINER_LIMIT.exists() and (limit := CONTAINER_LIMIT.read_text().strip()).isdigit():
         free = min(free, int(limit) - psutil.Process().memory_info().rss)
-    return MEMORY_SHARE * free
+    return MEMORY_SHARE * free / settings.processes

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from yolo.models.detector import Outputs
+from yolo.models.edges import refine
+from yolo.models.network import Outputs
 from yolo.models.slots import Slots
 from yolo.training.assign import assign, in_crowds, paired_iou
 from yolo.training.targets import Targets
@@ -12,6 +13,9 @@ from yolo.training.targets import Targets
 LOSS_PARTS = ("box", "objectness", "class")
 BOX_WEIGHT = 5.0
 EDGE_WEIGHT = 5.0
+JITTER = 0.07  # of a box's size
+REFINED_SHARE = 1.0
+REFINED_QUALITY = False
 
 
 def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
@@ -25,22 +29,44 @@ def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
     true_boxes = targets.boxes.take_along_dim(owners[..., None], dim=1)
     true_labels = targets.labels.gather(1, owners).clamp(min=0)
 
-    iou, generalised = paired_iou(boxes, true_boxes)
+    weights = _balance(true_labels, taken, outputs.classes.shape[-1])
+    iou, errors = _box_errors(boxes, true_boxes)
+    box = (errors * weights).sum()
+    if outputs.edges is not None:
+        best = (taken + outputs.objectness.sigmoid()).topk(slots.refined).indices
+        guesses, truths = (b.take_along_dim(best[..., None], 1) for b in (boxes, true_boxes))
+        # Guesses on training images are better than on new ones, and would leave nothing to mend.
+        guesses = guesses.detach()
+        guesses = guesses + JITTER * _sides(guesses) * torch.randn_like(guesses)
+        refined_iou, errors = _box_errors(refine(guesses, outputs.edges, slots.image_size), truths)
+        if REFINED_QUALITY:
+            iou = iou.scatter(1, best, refined_iou)
+        box = box + REFINED_SHARE * (errors * weights.gather(1, best)).sum()
+
     quality = iou.detach() * taken
     objectness = F.binary_cross_entropy_with_logits(outputs.objectness, quality, reduction="none")
     classes = F.cross_entropy(
         outputs.classes.flatten(0, 1), true_labels.flatten(), reduction="none"
     )
-    # IoU is flat while one box lies inside the other, which leaves a small object's centre adrift.
-    true_sizes = (true_boxes[..., 2:] - true_boxes[..., :2]).clamp(min=1).tile(2)
-    edges = ((boxes - true_boxes) / true_sizes).abs().log1p().mean(-1)
-    weights = _balance(true_labels, taken, outputs.classes.shape[-1])
     parts = [
-        (BOX_WEIGHT * (1 - generalised) + EDGE_WEIGHT * edges) * weights,
-        objectness * (taken | ~in_crowds(slots, targets)),
-        classes.view_as(taken) * weights,
+        box,
+        (objectness * (taken | ~in_crowds(slots, targets))).sum(),
+        (classes.view_as(taken) * weights).sum(),
     ]
-    return torch.stack(parts).sum((1, 2)) / taken.sum().clamp(min=1)
+    return torch.stack(parts) / taken.sum().clamp(min=1)
+
+
+def _box_errors(boxes: Tensor, true_boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """Each box's IoU and loss."""
+    iou, generalised = paired_iou(boxes, true_boxes)
+    # IoU is flat while one box lies inside the other, which leaves a small object's centre adrift.
+    edges = ((boxes - true_boxes) / _sides(true_boxes)).abs().log1p().mean(-1)
+    return iou, BOX_WEIGHT * (1 - generalised) + EDGE_WEIGHT * edges
+
+
+def _sides(boxes: Tensor) -> Tensor:
+    """Width, height, width, height."""
+    return (boxes[..., 2:] - boxes[..., :2]).clamp(min=1).tile(2)
 
 
 def _balance(labels: Tensor, taken: Tensor, class_count: int) -> Tensor:

@@ -1,7 +1,9 @@
 """How the weights move: optimiser, schedules and the running average."""
 
 import math
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,28 +11,49 @@ from torch import Tensor, optim
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from yolo.boxes import Array
-from yolo.models.detector import Detector
+from yolo.models.network import Network
 from yolo.models.spec import ModelSpec
 from yolo.params import TrainParams
+from yolo.training.muon import Muon
 
 WARMUP = 0.05  # share of the steps
 FULL_SIZE_FROM = 0.75  # share of the epochs
 SMALLEST_SIZE = 128  # pixels
 SMALLEST_BOX = 1.5  # cells
+MUON_BACKBONE = True
+OPTIMIZERS: dict[str, Callable[[list[dict[str, Any]]], optim.Optimizer]] = {
+    "muon": Muon,
+    "adamw": partial(optim.AdamW, fused=True),
+    "adam": partial(optim.Adam, fused=True),
+    "sgd": partial(optim.SGD, momentum=0.9, fused=True),
+}
 
 
-def build_optimizer(model: Detector, params: TrainParams) -> optim.Optimizer:
+def build_optimizers(model: Network, params: TrainParams) -> list[optim.Optimizer]:
+    """Each group's `peak` is its highest learning rate."""
     backbone_rate = params.backbone_rate if model.spec.params.pretrained else 1.0
-    groups: dict[tuple[float, float], list[Tensor]] = {}
+    groups: dict[str, dict[tuple[float, float], list[Tensor]]] = {}
     for name, weight in model.named_parameters():
         if weight.requires_grad:
             rate = params.learning_rate * (backbone_rate if name.startswith("backbone.") else 1)
             decay = params.weight_decay if weight.ndim > 1 else 0.0
-            groups.setdefault((rate, decay), []).append(weight)
-    kinds = {"adamw": optim.AdamW, "adam": optim.Adam, "sgd": partial(optim.SGD, momentum=0.9)}
-    settings = [{"params": w, "lr": rate, "weight_decay": d} for (rate, d), w in groups.items()]
-    optimizer: optim.Optimizer = kinds[params.optimizer](settings, fused=True)  # type: ignore[operator]
-    return optimizer
+            kind = params.optimizer
+            if kind == "muon" and not _is_hidden_matrix(name, weight):
+                kind = "adamw"
+            groups.setdefault(kind, {}).setdefault((rate, decay), []).append(weight)
+    return [
+        OPTIMIZERS[kind](
+            [{"params": w, "peak": rate, "weight_decay": d} for (rate, d), w in own.items()]
+        )
+        for kind, own in groups.items()
+    ]
+
+
+def _is_hidden_matrix(name: str, weight: Tensor) -> bool:
+    """Not a bias, a depthwise or RGB kernel, or a last layer."""
+    if name.startswith("backbone.") and not MUON_BACKBONE:
+        return False
+    return weight.ndim > 1 and weight.shape[1] > 3 and not (".output." in name or "shared" in name)
 
 
 def rate_factor(step: int, steps: int, params: TrainParams) -> float:
@@ -55,19 +78,18 @@ def epoch_sizes(spec: ModelSpec, box_sizes: Array, params: TrainParams) -> list[
 class WeightAverage:
     """An exponential moving average. AveragedModel is not used: it reads a counter each step."""
 
-    def __init__(self, model: Detector, decay: float) -> None:
+    def __init__(self, model: Network, decay: float) -> None:
         learning = [weight for weight in model.parameters() if weight.requires_grad]
         self._live = learning + [b for b in model.buffers() if b.is_floating_point()]
-        self._average = [tensor.detach().clone() for tensor in self._live]
-        self._decay, self._updates = decay, 0
+        self.tensors = [tensor.detach().clone() for tensor in self._live]
+        self._decay = decay
 
-    def update(self) -> None:
-        self._updates += 1
+    def update(self, steps_done: int) -> None:
         # A short memory at first, so that a short run is not held at its starting weights.
-        decay = min(self._decay, self._updates / (self._updates + 10))
-        get_ema_multi_avg_fn(decay)(self._average, self._live, None)
+        decay = min(self._decay, steps_done / (steps_done + 10))
+        get_ema_multi_avg_fn(decay)(self.tensors, self._live, None)
 
     @torch.no_grad()
     def apply(self) -> None:
-        for live, average in zip(self._live, self._average, strict=True):
+        for live, average in zip(self._live, self.tensors, strict=True):
             live.copy_(average)

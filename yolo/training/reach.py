@@ -47,7 +47,7 @@ def describe_reach(objects: Truth, image_size: int, params: ModelParams) -> str:
         if missed <= good_enough or zoom * image_size > LARGEST_IMAGE:
             break
         zoomed = replace(objects, boxes=objects.boxes * zoom)
-        count, cells, anchors = _best_setting(zoomed, zoom * image_size, params, good_enough)
+        count, cells, anchors = best_setting(zoomed, zoom * image_size, params, good_enough)
         if count < missed:
             changes = [
                 f"data.image_size: {zoom * image_size}" * (zoom > 1),
@@ -60,7 +60,7 @@ def describe_reach(objects: Truth, image_size: int, params: ModelParams) -> str:
     return "\n".join(lines)
 
 
-def _best_setting(
+def best_setting(
     objects: Truth, image_size: int, params: ModelParams, good_enough: float
 ) -> tuple[int, list[int], Anchors]:
     """The cheapest grids and anchors that are good enough, or else the best, and their misses."""

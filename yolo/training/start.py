@@ -6,38 +6,43 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from yolo.anchors import Grid
+from yolo.anchors import build_grids
+from yolo.boxes import sizes
 from yolo.data.manifest import Manifest
 from yolo.errors import UserError
 from yolo.models.backbone import hub_weights, preprocessing_of
-from yolo.models.detector import Detector
+from yolo.models.network import Network
 from yolo.models.spec import ModelSpec, read_spec
-from yolo.params import ModelParams
+from yolo.params import ModelParams, TrainParams
+from yolo.training.carry_on import carry_on
+
+EDGES = True
 
 
-def starting_model(manifest: Manifest, params: ModelParams, grids: list[Grid]) -> Detector:
-    preprocessing = preprocessing_of(params.backbone)
-    path = _weights_path(params)
-    earlier = read_spec(path) if path else None
-    model = Detector(
-        ModelSpec(
-            classes=manifest.classes,
-            image_size=manifest.image_size,
-            preprocessing=earlier.preprocessing if earlier else preprocessing,
-            # The folder may be an absolute path, which has no place in a file that is shared.
-            params=params.model_copy(update={"files": Path(params.files).name or "."}),
-            grids=grids,
-            backbone_sha256=hashlib.sha256(path.read_bytes()).hexdigest() if path else None,
-        )
+def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams) -> Network:
+    preprocessing, path = preprocessing_of(params.backbone), _weights_path(params)
+    spec = ModelSpec(
+        classes=manifest.classes,
+        image_size=manifest.image_size,
+        preprocessing=preprocessing,
+        # The folder may be an absolute path, which has no place in a file that is shared.
+        params=params.model_copy(update={"files": Path(params.files).name or "."}),
+        grids=build_grids(params.grid_size, params.anchors, sizes(manifest.truth.objects.boxes)),
+        backbone_sha256=hashlib.sha256(path.read_bytes()).hexdigest() if path else None,
+        refines_edges=EDGES,
+        symmetric=0 < recipe.augment.flip < 1,
     )
-    if path and earlier:
-        _continue_from(model, earlier, path)
-    elif path:
+    if path and (earlier := read_spec(path)):
+        return carry_on(spec, earlier, path, will_train=recipe.epochs > 0)
+    if not recipe.epochs:
+        raise UserError("train.epochs: 0 only scores a model, but model.pretrained is not one")
+    model = Network(spec)
+    if path:
         model.backbone.load_classifier(load_file(path), path)
     return model
 
 
-def settle_backbone(model: Detector, frozen_stride: int) -> None:
+def settle_backbone(model: Network, frozen_stride: int) -> None:
     """Keep a pretrained backbone's BatchNorm statistics, and its layers up to `frozen_stride`.
 
     Those layers work on the largest maps, so they are the slowest to train.
@@ -65,17 +70,3 @@ def _weights_path(params: ModelParams) -> Path | None:
             "make model.files an absolute path or `dvc add` the file"
         )
     return path
-
-
-def _continue_from(model: Detector, earlier: ModelSpec, path: Path) -> None:
-    """Take every layer that still means the same."""
-    spec, tensors = model.spec, load_file(path)
-    if earlier.params.backbone.split(".")[0] != spec.params.backbone.split(".")[0]:
-        raise UserError(f"model.pretrained: {path} needs model.backbone {earlier.params.backbone}")
-    stale = []
-    if earlier.params.grid_size != spec.params.grid_size:
-        stale.append("heads.")
-    if (earlier.classes, earlier.params.anchors) != (spec.classes, spec.params.anchors):
-        stale += [".output.", ".shared."]
-    kept = {name: t for name, t in tensors.items() if not any(part in name for part in stale)}
-    model.load_state_dict(kept, strict=False)

@@ -1,0 +1,105 @@
+"""Ultralytics, driven from outside: it lives in an environment of its own."""
+
+import json
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import Cost, measure
+from benchmarks.runs import Point, Run, score
+from yolo.boxes import Detections, to_yolo
+from yolo.data.manifest import Manifest
+
+JOB = Path(__file__).with_name("peer_job.py")
+SAVE_EVERY = 10  # epochs
+VALIDATION = {"conf": 0.001, "iou": 0.7, "max_det": 300}  # the defaults of its own `val`
+
+
+@dataclass(frozen=True)
+class Peer:
+    python: Path
+    device: str
+    threads: int
+
+    def job(self, name: str, place: Path, /, **options: object) -> Cost:
+        (place / "config").mkdir(exist_ok=True)
+        arguments = json.dumps({**options, "device": self.device}, default=str)
+        return measure(
+            [str(self.python), str(JOB), name, arguments],
+            place,
+            YOLO_OFFLINE="True",
+            YOLO_AUTOINSTALL="False",
+            ORT_DISABLE_TELEMETRY="1",
+            YOLO_CONFIG_DIR=str(place / "config"),
+            OMP_NUM_THREADS=str(self.threads),
+            # The allocator settings that our own training chooses.
+            MALLOC_MMAP_MAX_="0",
+            MALLOC_TRIM_THRESHOLD_=str(2**30),
+        )
+
+    def train(
+        self, folder: Path, model: str, train: Manifest, val: Manifest, options: dict[str, float]
+    ) -> Run:
+        """`model` is a name ending in .yaml, or weights. `options` has `epochs` or `time`.
+
+        The clock stops with the last epoch, before the validation that Ultralytics always ends on.
+        """
+        data, clock = _write_dataset(folder / "dataset", train, val), folder / "clock.json"
+        start = time.time()
+        self.job(
+            "train",
+            folder,
+            model=model,
+            clock=clock,
+            data=data,
+            imgsz=train.image_size,
+            channels_last=self.device != "cpu",  # it refuses this on a CPU
+            project=folder,
+            name="train",
+            save_period=SAVE_EVERY,
+            **({"batch": 16} | options),
+        )
+        marks = np.array(json.loads(clock.read_text())) - start
+        epochs = len(marks) - 1
+        # Its files count epochs from 0.
+        saved = {n + 1: folder / f"train/weights/epoch{n}.pt" for n in range(0, epochs, SAVE_EVERY)}
+        saved[epochs] = last_weights(folder)
+        found = self.detect(folder, list(saved.values()), val)
+        points = [Point(float(marks[n]), score(val, d)) for n, d in zip(saved, found, strict=True)]
+        return Run(epochs, float(marks[-1] - marks[0]), len(train.files), points)
+
+    def detect(self, folder: Path, models: list[Path], split: Manifest) -> list[Detections]:
+        options = {"folder": split.folder, "imgsz": split.image_size, "batch": 16, **VALIDATION}
+        self.job("detect", folder, models=models, **options)
+        return [_read_detections(Path(f"{model}.json"), split) for model in models]
+
+
+def last_weights(folder: Path) -> Path:
+    return folder / "train/weights/last.pt"
+
+
+def _write_dataset(folder: Path, train: Manifest, val: Manifest) -> Path:
+    for name, split in {"train": train, "val": val}.items():
+        images, labels = folder / "images" / name, folder / "labels" / name
+        images.mkdir(parents=True, exist_ok=True)
+        labels.mkdir(parents=True, exist_ok=True)
+        for index, path in enumerate(split.paths):
+            shutil.copy(path, images)
+            objects = split.truth.in_image(index).objects
+            rows = to_yolo(objects.boxes, (split.image_size, split.image_size))
+            table = np.column_stack([objects.labels, rows])
+            np.savetxt(labels / f"{path.stem}.txt", table, "%.6g")
+    description = {"path": str(folder), "train": "images/train", "val": "images/val"}
+    (folder / "data.yaml").write_text(json.dumps(description | {"names": train.classes}))
+    return folder / "data.yaml"
+
+
+def _read_detections(path: Path, split: Manifest) -> Detections:
+    by_name = json.loads(path.read_text())
+    rows = [[index, *row] for index, file in enumerate(split.files) for row in by_name[file]]
+    table = np.array(rows).reshape(-1, 7)
+    table = table[np.lexsort((-table[:, 5], table[:, 0]))]
+    return Detections(table[:, 0].astype(int), table[:, 6].astype(int), table[:, 1:5], table[:, 5])

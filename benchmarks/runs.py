@@ -1,0 +1,45 @@
+"""What a side-by-side benchmark records of one training run."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from yolo.boxes import Detections
+from yolo.data.manifest import Manifest
+from yolo.evaluation.evaluate import evaluate
+from yolo.params import EvaluateParams
+
+
+class Point(msgspec.Struct):
+    seconds: float  # since the process started
+    metrics: dict[str, float]
+
+
+class Run(msgspec.Struct):
+    epochs: int
+    epoch_seconds: float  # of the epochs alone, without start-up
+    images: int
+    points: list[Point]
+
+    @property
+    def final(self) -> Point:
+        return self.points[-1]
+
+    @property
+    def images_a_second(self) -> float:
+        return self.images * self.epochs / self.epoch_seconds
+
+
+def score(manifest: Manifest, detections: Detections) -> dict[str, float]:
+    return evaluate(manifest, detections, EvaluateParams().threshold).metrics()
+
+
+def remembered(folder: Path, work: Callable[[Path], Run]) -> Run:
+    """The benchmark takes hours on a CPU, so a second start keeps the runs that finished."""
+    record = folder / "run.json"
+    if not record.exists():
+        print(f"Running {folder.name}", flush=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        record.write_bytes(msgspec.json.encode(work(folder)))
+    return msgspec.json.decode(record.read_bytes(), type=Run)

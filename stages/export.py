@@ -1,0 +1,15 @@
+"""Write the model as ONNX."""
+
+from stages import project
+from yolo.params import Params
+
+
+def main(params: Params) -> None:
+    from yolo.inference.export import export
+
+    export(project.MODEL, params.detect, project.ONNX_MODEL)
+    print(f"Wrote {project.ONNX_MODEL}")
+
+
+if __name__ == "__main__":
+    project.run(main)

@@ -1,0 +1,90 @@
+import errno
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+
+from yolo.errors import UserError
+from yolo.training import augment
+from yolo.training.trainer import Trainer
+
+EVERY_STEP = {"YOLO_CHECKPOINT_SECONDS": 0}
+RUN = {"settings": EVERY_STEP, "epochs": 2}  # of 3 steps each
+
+
+@pytest.fixture
+def interrupted(trained, monkeypatch, capsys):
+    def run(after, **params):
+        def step(trainer, *batch, step=Trainer.step):
+            if trainer.steps_done == after:
+                raise KeyboardInterrupt
+            step(trainer, *batch)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Trainer, "step", step)
+            trained(**RUN | params)
+        capsys.readouterr()
+        (checkpoint,) = trained.checkpoints.iterdir()
+        return checkpoint
+
+    return run
+
+
+def outcome(trained, **params):
+    path, losses = trained(**RUN | params)
+    return path.read_bytes(), losses
+
+
+@pytest.mark.parametrize(("after", "optimizer"), [(1, "muon"), (3, "sgd"), (5, "adamw")])
+def test_a_resumed_run_ends_with_the_same_bytes(after, optimizer, trained, interrupted, capsys):
+    unbroken = outcome(trained, optimizer=optimizer)
+    interrupted(after, optimizer=optimizer)
+    assert outcome(trained, optimizer=optimizer) == unbroken
+    assert f"Resuming after step {after} of 6" in capsys.readouterr().out
+    assert not list(trained.checkpoints.iterdir())
+
+
+def test_only_the_same_params_data_code_and_machine_resume(
+    trained, interrupted, sample, tmp_path, monkeypatch, capsys
+):
+    copy = replace(sample.train, folder=shutil.copytree(sample.train.folder, tmp_path / "train"))
+    interrupted(2, manifest=copy, epochs=1)
+
+    def resumes(**changes):
+        trained(**{"manifest": copy} | changes)
+        return "Resuming" in capsys.readouterr().out
+
+    assert not resumes(learning_rate=0.01)
+    assert not resumes(model={"anchors": [5, 3, 1, 0.5, 0.2]})
+    assert not resumes(settings={"YOLO_PRECISION": "bfloat16"})
+    with monkeypatch.context() as patch:
+        patch.setattr(augment, "__file__", __file__)
+        assert not resumes()
+    Image.open(copy.paths[0]).rotate(180).save(copy.paths[0])
+    assert not resumes()
+    assert resumes(manifest=sample.train)
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:1000], lambda b: b[:-9] + b"x" + b[-8:]])
+def test_a_damaged_checkpoint_is_not_used(damage, trained, interrupted, capsys):
+    unbroken = outcome(trained, epochs=1)
+    checkpoint = interrupted(2, epochs=1)
+    checkpoint.write_bytes(damage(checkpoint.read_bytes()))
+    assert outcome(trained, epochs=1) == unbroken
+    assert "is damaged" in capsys.readouterr().out
+
+
+def test_a_full_disk_keeps_the_last_whole_checkpoint(trained, interrupted, monkeypatch, capsys):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    unbroken, checkpoint = outcome(trained), interrupted(2)
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="No space left"):
+        patch.setattr(os, "fsync", full)
+        outcome(trained)
+    assert list(trained.checkpoints.iterdir()) == [checkpoint]
+    capsys.readouterr()
+    assert outcome(trained) == unbroken
+    assert "Resuming after step 2" in capsys.readouterr().out

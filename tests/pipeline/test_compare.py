@@ -1,0 +1,34 @@
+import re
+import shutil
+
+
+def compare(repo, *revisions, check=True):
+    return repo.run("python", "-m", "yolo", "compare", *revisions, check=check)
+
+
+def test_revisions_experiments_and_the_workspace_are_compared(repo):
+    repo.run("dvc", "exp", "run", "-n", "low", "-S", "evaluate.threshold=0.002")
+    output = compare(repo, "HEAD", "low")
+    assert re.search(r"evaluate\.threshold +0\.25 +0\.002\n\n", output)
+    for name, value in repo.json("metrics", "show")[""]["data"]["metrics/detection.json"][
+        "data"
+    ].items():
+        assert re.search(rf"\n{name} +[\d.]+ +{value:.3f} ", output)
+    assert "paired bootstrap over the 2 validation images" in output and "seed noise" in output
+
+    repo.set({"data.val_split": "test"})
+    repo.run("dvc", "repro", "evaluate")
+    assert "scored on different data: 2 and 1 images, 0 shared" in compare(repo, "low", "workspace")
+
+    assert "neither a Git revision nor" in compare(repo, "HEAD", "nonsense", check=False)
+    shutil.rmtree(repo.root / ".dvc/cache")
+    assert "not in DVC's cache" in compare(repo, "HEAD", "low", check=False)
+
+
+def test_an_earlier_model_is_scored_without_training(repo):
+    shutil.copy(repo.root / "models/model.safetensors", repo.root / "weights/earlier.safetensors")
+    before = repo.outputs()
+    repo.set({"model.pretrained": "earlier.safetensors", "train.epochs": 0})
+    repo.run("dvc", "repro", "plot")
+    assert repo.outputs()["reports/detections.json"] == before["reports/detections.json"]
+    assert not repo.json("plots", "show").get("errors")

@@ -1,0 +1,55 @@
+"""`yolo-dvc predict`."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from tqdm import tqdm
+
+from yolo.commands.project import find_project
+from yolo.errors import UserError
+from yolo.inference.detector import Detector, is_onnx
+from yolo.params import Params, load_params
+from yolo.predicting.drawing import drawing_writer
+from yolo.predicting.inputs import find_sources
+from yolo.predicting.run import choose_output, create_output, predict_all
+from yolo.predicting.writers import WRITERS, require_distinct_labels
+from yolo.settings import load_settings
+
+
+def run(
+    model: Path,
+    inputs: list[Path],
+    output: Path | None,
+    format: str,
+    draw: bool,
+    threshold: float | None,
+) -> None:
+    faults = []
+
+    def report(fault: object) -> None:
+        faults.append(str(fault))
+        tqdm.write(f"skipped {fault}", sys.stderr)
+
+    output, sources = choose_output(output), find_sources(inputs, report)
+    if not sources:
+        raise UserError("there is nothing to predict on")
+    if format == "yolo":
+        require_distinct_labels(sources)
+
+    project, settings = find_project(model.parent) or find_project(Path()), load_settings()
+    params = load_params(project / "params.yaml") if project else Params()
+    origin = f" (from {project / 'params.yaml'})" if project and threshold is None else ""
+    threshold = params.evaluate.threshold if threshold is None else threshold
+    detector = Detector.load(model, threshold, None if is_onnx(model) else params.detect, settings)
+    print(f"Detecting on {detector.engine.device} at threshold {threshold:g}{origin}")
+
+    create_output(output)
+    with ExitStack() as stack:
+        writers = [stack.enter_context(WRITERS[format](output, detector.classes))]
+        if draw:
+            writers.append(stack.enter_context(drawing_writer(output, settings.workers)))
+        pictures, detections = predict_all(detector, sources, writers, report)
+    print(f"Wrote {detections} detections in {pictures} pictures to {output}")
+    if faults:
+        raise UserError(f"{len(faults)} of the inputs could not be read; each is named above")

@@ -1,0 +1,61 @@
+"""What kind of mistake each wrong detection and each lost object is, at any threshold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from yolo.boxes import Array, BoxTable, Detections, Truth
+from yolo.evaluation.matching import UNMATCHED, candidates, match
+from yolo.evaluation.rates import MIN_IOU
+
+KINDS = ("missed", "false alarm", "wrong class", "poor box", "duplicate")
+MISSED, FALSE_ALARM, WRONG_CLASS, POOR_BOX, DUPLICATE = range(len(KINDS))
+NEAR_IOU = 0.1
+
+
+@dataclass(frozen=True)
+class Mistakes(BoxTable):
+    """A missed object is a mistake at thresholds above its score, a detection up to its score."""
+
+    kinds: Array
+    scores: Array  # for an object, of the best detection that is about it, or -1
+    about: Array  # the row in the truth that it concerns, or -1
+
+    def at(self, threshold: float) -> Array:
+        return (self.scores >= threshold) != (self.kinds == MISSED)
+
+    def by_confidence(self) -> Array:
+        """The model is surest of a high score, and of an object where it saw nothing."""
+        return np.argsort(np.where(self.kinds == MISSED, self.scores, -self.scores), kind="stable")
+
+
+def find_mistakes(detections: Detections, truth: Truth) -> Mistakes:
+    """An object with a poor box or a wrong class on it is that mistake, and not also missed."""
+    matches = match(detections, truth, [MIN_IOU])[0]
+    wrong, objects = detections[matches == UNMATCHED], np.flatnonzero(~truth.crowds)
+    kinds, about = np.full(len(wrong), FALSE_ALARM), np.full(len(wrong), -1)
+
+    pairs = np.array(candidates(wrong, truth.objects, NEAR_IOU, any_class=True)).reshape(-1, 3)
+    rows, true, close = pairs[:, 0].astype(int), objects[pairs[:, 1].astype(int)], pairs[:, 2]
+    own_class, close = wrong.labels[rows] == truth.labels[true], close >= MIN_IOU
+    # A later reason overrides an earlier one. Each detection's best overlap is its first pair.
+    for kind, reason in (
+        (POOR_BOX, own_class & ~close),
+        (WRONG_CLASS, ~own_class & close),
+        (DUPLICATE, own_class & close),
+    ):
+        affected, first = np.unique(rows[reason], return_index=True)
+        kinds[affected], about[affected] = kind, true[reason][first]
+
+    noticed = np.full(len(truth), -1.0)
+    np.maximum.at(noticed, matches[matches >= 0], detections.scores[matches >= 0])
+    np.maximum.at(noticed, about[about >= 0], wrong.scores[about >= 0])
+    mistakes = Mistakes(
+        images=np.r_[wrong.images, truth.images[objects]],
+        labels=np.r_[wrong.labels, truth.labels[objects]],
+        boxes=np.vstack([wrong.boxes, truth.boxes[objects]]),
+        kinds=np.r_[kinds, np.full(len(objects), MISSED)],
+        scores=np.r_[wrong.scores, noticed[objects]],
+        about=np.r_[about, objects],
+    )
+    return mistakes[np.argsort(mistakes.images, kind="stable")]

@@ -1,0 +1,125 @@
+"""A model file, run on pictures. The pipeline, the command and programs all come through here."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Protocol, Self, overload
+
+import numpy as np
+from PIL import Image
+
+from yolo.boxes import Array
+from yolo.data.pictures import BadPicture, Header, Picture, read_square
+from yolo.errors import UserError
+from yolo.models.spec import ModelSpec
+from yolo.parallel import in_batches, map_ahead
+from yolo.params import DetectParams, EvaluateParams
+from yolo.schema import validate
+from yolo.settings import Settings, load_settings
+
+BATCH_PIXELS = 16 * 256 * 256
+
+
+class Engine(Protocol):
+    spec: ModelSpec
+    device: str
+
+    def run(self, pixels: Array, threshold: float) -> Array:
+        """uint8 [B, S, S, 3] to the table of `postprocess`, at least down to `threshold`."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What was found in one picture, the best first."""
+
+    size: tuple[int, int]  # width and height of the upright picture
+    boxes: Array  # [N, 4] of x1, y1, x2, y2 in its pixels
+    scores: Array
+    labels: Array  # positions in the model's classes
+    names: list[str]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+class Detector:
+    def __init__(self, engine: Engine, threshold: float, workers: int) -> None:
+        self.engine, self.threshold, self._workers = engine, threshold, workers
+        self.classes = engine.spec.classes
+
+    @classmethod
+    def load(
+        cls,
+        path: str | PathLike[str],
+        threshold: float = EvaluateParams().threshold,
+        params: DetectParams | None = None,
+        settings: Settings | None = None,
+    ) -> Self:
+        """A .safetensors or .onnx model. The second holds its `params`, and needs no torch."""
+        path, settings = Path(path), settings or load_settings()
+        threshold = validate(EvaluateParams, {"threshold": threshold}, "detecting").threshold
+        if not path.is_file():
+            raise UserError(f"{path}: no such model file")
+        if not is_onnx(path):
+            from yolo.inference.torch_engine import TorchEngine
+
+            engine = TorchEngine(path, params or DetectParams(), settings)
+            return cls(engine, threshold, settings.workers)
+        if params:
+            raise UserError(f"{path} holds the detect params that it was exported with")
+        from yolo.inference.onnx_engine import OnnxEngine
+
+        return cls(OnnxEngine(path, settings), threshold, settings.workers)
+
+    @overload
+    def __call__(self, pictures: Picture) -> Prediction: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, pictures: Iterable[Picture]) -> list[Prediction]: ...
+    def __call__(self, pictures: Picture | Iterable[Picture]) -> Prediction | list[Prediction]:
+        """One prediction for a path, an RGB array or a PIL image; a list for several."""
+        one_array = isinstance(pictures, np.ndarray) and pictures.ndim != 4
+        if one_array or isinstance(pictures, str | PathLike | Image.Image):
+            return next(self.stream([pictures]))  # type: ignore[list-item]
+        return list(self.stream(pictures))
+
+    def stream(self, pictures: Iterable[Picture]) -> Iterator[Prediction]:
+        """In order, with only a few batches in memory."""
+        for outcome in self.attempt(pictures):
+            if isinstance(outcome, BadPicture):
+                raise outcome
+            yield outcome
+
+    def attempt(self, pictures: Iterable[Picture]) -> Iterator[Prediction | BadPicture]:
+        """As `stream`, but an unreadable picture gives its error and the rest go on."""
+        size = self.engine.spec.image_size
+        batch_size = max(1, BATCH_PIXELS // size**2)
+
+        def read(picture: Picture) -> tuple[Array, Header] | BadPicture:
+            try:
+                return read_square(picture, size)
+            except BadPicture as error:
+                return error
+
+        # An array is copied at once, since a camera loop may fill the same one again.
+        steady = (p.copy() if isinstance(p, np.ndarray) else p for p in pictures)
+        squares = map_ahead(read, steady, self._workers, ahead=max(batch_size, self._workers))
+        for batch in in_batches(squares, batch_size):
+            found = self._detect([square for square in batch if isinstance(square, tuple)])
+            yield from (next(found) if isinstance(square, tuple) else square for square in batch)
+
+    def _detect(self, squares: list[tuple[Array, Header]]) -> Iterator[Prediction]:
+        pixels = np.stack([pixels for pixels, _ in squares])
+        table = self.engine.run(pixels, self.threshold)
+        scores = table[:, 5] * table[:, 6]
+        for image, (_, header) in enumerate(squares):
+            rows = (table[:, 0] == image) & (scores >= self.threshold)
+            boxes = (table[rows, 1:5].astype(float) / pixels.shape[1]).clip(0, 1)
+            labels = table[rows, 7].astype(int)
+            names = [self.classes[label] for label in labels]
+            size = header.upright
+            yield Prediction(size, boxes * (size * 2), scores[rows].astype(float), labels, names)
+
+
+def is_onnx(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"

@@ -1,0 +1,100 @@
+"""The file that an interrupted training resumes from: a SHA-256, then safetensors."""
+
+import hashlib
+import os
+import sys
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+import torch
+from safetensors.torch import load, save
+from torch import Tensor
+
+from yolo.data.manifest import Manifest, manifest_path
+from yolo.errors import UserError
+from yolo.models.spec import ModelSpec
+from yolo.params import TrainParams
+from yolo.training import team
+
+DIGEST_BYTES = 32
+MOST_TIME_SAVING = 0.02  # share of the training time
+PACKAGES = ("torch", "timm", "numpy", "pillow")
+
+
+def describe_run(manifest: Manifest, spec: ModelSpec, params: TrainParams) -> bytes:
+    """A digest of the params, starting weights, data and code."""
+    modules = [module for name, module in sorted(sys.modules.items()) if name.startswith("yolo.")]
+    code = [Path(str(module.__file__)) for module in modules]
+    digest = hashlib.sha256((spec.model_dump_json() + params.model_dump_json()).encode())
+    digest.update(" ".join(map(version, PACKAGES)).encode())
+    for path in (*code, manifest_path(manifest.folder), *manifest.paths):
+        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.digest()
+
+
+class Checkpoint:
+    """Deleted when its `with` block ends well. Only the team's writer touches the disk."""
+
+    def __init__(self, folder: Path, seconds: float) -> None:
+        self._folder, self._seconds = folder, seconds
+        self._path: Path | None = None
+        self._due = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if self._path and not error:
+            self._path.with_suffix(".partial").unlink(missing_ok=True)
+            self._path.unlink(missing_ok=True)
+
+    def open(self, run: bytes, machine: str, device: torch.device) -> dict[str, Tensor]:
+        """What was saved of this `run` on such a `machine`; empty if nothing."""
+        if team.from_writer(run, device) != run:
+            raise UserError(f"process {team.rank()} has other params, data or code than process 0")
+        content = b""
+        if team.is_writer():
+            key = hashlib.sha256(run + machine.encode()).hexdigest()[:32]
+            self._path = self._folder / f"{key}.checkpoint"
+            content = _read_whole(self._path)
+        self._due = time.monotonic() + self._seconds
+        return load(content) if (content := team.from_writer(content, device)) else {}
+
+    @property
+    def is_due(self) -> bool:
+        return self._path is not None and time.monotonic() >= self._due
+
+    def save(self, state: dict[str, Tensor]) -> None:
+        """The last checkpoint stays until the new one is wholly on the disk."""
+        assert self._path
+        start, partial = time.monotonic(), self._path.with_suffix(".partial")
+        content = save({name: t.detach().cpu().contiguous() for name, t in state.items()})
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                file.writelines([hashlib.sha256(content).digest(), content])
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self._path)
+        except OSError as error:
+            partial.unlink(missing_ok=True)
+            raise UserError(
+                f"could not save a checkpoint of {len(content) / 1e6:.0f} MB in {self._folder}: "
+                f"{error.strerror}. The next run resumes from the last whole one"
+            ) from None
+        cost = time.monotonic() - start
+        # An interval of 0 asks for every step, whatever that costs.
+        self._due = start + (self._seconds and max(self._seconds, cost / MOST_TIME_SAVING))
+
+
+def _read_whole(path: Path) -> bytes:
+    if not path.exists():
+        return b""
+    stored = path.read_bytes()
+    digest, content = stored[:DIGEST_BYTES], stored[DIGEST_BYTES:]
+    if hashlib.sha256(content).digest() == digest:
+        return content
+    print(f"{path} is damaged, so training starts over.")
+    return b""

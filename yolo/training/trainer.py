@@ -1,0 +1,81 @@
+"""One training step, and all that a step changes."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from yolo.models.network import Network
+from yolo.models.slots import Slots
+from yolo.params import TrainParams
+from yolo.training import team
+from yolo.training.augment import augment
+from yolo.training.loss import LOSS_PARTS, detection_loss
+from yolo.training.optimise import WeightAverage, build_optimizers, rate_factor
+from yolo.training.targets import Targets
+
+
+def seed_for(*numbers: int) -> int:
+    """Chance is seeded by its place in the run, so a checkpoint needs no generator's state."""
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+
+
+class Trainer:
+    """Nothing in a step makes the host wait for the device."""
+
+    def __init__(
+        self, model: Network, params: TrainParams, epoch_steps: int, precision: torch.dtype
+    ) -> None:
+        self.model, self.params, self.precision = model, params, precision
+        self.device, self.epoch_steps = model.mean.device, epoch_steps
+        self.forward = team.sharing_gradients(model)
+        self.optimizers = build_optimizers(model, params)
+        self.scaler = torch.GradScaler(self.device.type, enabled=precision == torch.float16)
+        self.average = WeightAverage(model, params.ema)
+        self.losses = torch.zeros(params.epochs, len(LOSS_PARTS), device=self.device)  # means
+        self.steps_done = 0
+        cuda = self.device.type == "cuda"
+        self._seed = torch.cuda.manual_seed_all if cuda else torch.default_generator.manual_seed
+
+    def step(self, images: Tensor, targets: Targets, slots: Slots) -> None:
+        self._seed(seed_for(self.params.seed, self.steps_done, 1 + team.rank()))
+        images, targets = augment(images, targets, slots.image_size, self.params.augment)
+        with torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
+            outputs = self.forward(images.contiguous(memory_format=torch.channels_last))
+        parts = detection_loss(outputs, targets, slots)
+        self.scaler.scale(parts.sum()).backward()
+
+        factor = rate_factor(self.steps_done, self.epoch_steps * self.params.epochs, self.params)
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = group["peak"] * factor
+            self.scaler.step(optimizer)
+            optimizer.zero_grad()
+        self.scaler.update()
+        self.losses[self.steps_done // self.epoch_steps] += team.mean(
+            parts.detach() / self.epoch_steps
+        )
+        self.steps_done += 1
+        self.average.update(self.steps_done)
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors. Optimisers make theirs in the first step."""
+        moments = [
+            moment
+            for optimizer in self.optimizers
+            for group in optimizer.param_groups
+            for weight in group["params"]
+            for _, moment in sorted(optimizer.state[weight].items())
+        ]
+        scales = [value for value in vars(self.scaler).values() if isinstance(value, Tensor)]
+        others = enumerate([*moments, *scales, *self.average.tensors])
+        return {
+            **self.model.state_dict(prefix="model."),
+            **{f"optimising.{place}": tensor for place, tensor in others},
+            "losses": self.losses,
+            "steps_done": torch.tensor(self.steps_done),
+        }
+
+    def restore(self, saved: dict[str, Tensor]) -> None:
+        for name, tensor in self.state().items():
+            tensor.copy_(saved[name])
+        self.steps_done = int(saved["steps_done"])
