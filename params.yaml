@@ -23,7 +23,7 @@ model:
   pretrained: true # true, false, or backbone weights or an earlier model in model.files
 
 train:
-  epochs: 40
+  epochs: 24
   batch_size: 16
   learning_rate: 0.002
   seed: 0

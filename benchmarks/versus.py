@@ -20,14 +20,17 @@ from yolo.settings import load_settings
 
 PEERS, PEER_EPOCHS = ("yolo11n", "yolo26n"), 100
 SEEDS = (0, 1, 2)
-# docs/params.md explains these settings.
+# docs/training.md explains these settings.
 SETTINGS = {
     "default": [],
-    "short": ["train.epochs=8"],
-    "fast": ["detect.mirror=false", "train.epochs=15"],
-    "scratch": ["model.pretrained=false", "train.epochs=100"],
+    "short": ["train.epochs=6", "detect.mirror=false"],
+    "fast": ["train.epochs=10", "detect.mirror=false", "data.image_size=192"],
+    "scratch": [
+        *("model.pretrained=false", "train.epochs=45"),
+        *("train.learning_rate=0.005", "train.start_scale=0.5"),
+    ],
 }
-SERVED = ("default", "fast")
+SERVED = ("default", "short", "fast")
 BCCD = ["data.classes=[]", "data.min_area=0", "data.val_split=test", "model.grid_size=16"]
 GPU_SETTING = ["train.epochs=33", "train.batch_size=128", "train.start_scale=1"]
 

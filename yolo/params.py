@@ -126,7 +126,7 @@ class AugmentParams(Schema):
 
 
 class TrainParams(Schema):
-    epochs: NonNegativeInt = 40
+    epochs: NonNegativeInt = 24
     batch_size: int = Field(default=16, ge=2)
     learning_rate: PositiveFloat = 0.002
     seed: Seed = 0

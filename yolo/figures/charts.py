@@ -18,7 +18,7 @@ def loss_chart(columns: dict[str, list[float]], synthetic: bool) -> Figure:
         if name != "epoch":
             axes.plot(columns["epoch"], values, marker=".", markersize=4, label=name)
     if not columns["epoch"]:
-        axes.text(0.5, 0.5, "Not trained here: train.epochs is 0", ha="center")
+        figure.text(0.5, 0.5, "Not trained here: train.epochs is 0", ha="center")
     axes.set(xlabel="epoch", ylabel="mean loss", ylim=(0, None))
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     axes.grid()

@@ -17,10 +17,6 @@ DROPOUT = 0.3  # of the deepest features, which a few hundred images would overf
 INITIAL_OBJECTNESS = -4.0  # most slots are empty
 INITIAL_EDGE_LOGIT = -2.0
 EDGE_WIDTH = 48
-BLEND = 1.0
-PASSES = 1
-FINER = 2
-POWER = 1.0
 
 
 class Outputs(NamedTuple):
@@ -99,7 +95,7 @@ class EdgeHead(nn.Module):
 
     def __init__(self, above: int, channels: dict[int, int]) -> None:
         super().__init__()
-        self.above_stride, self.stride = above, max(above // FINER, min(STRIDES))
+        self.above_stride, self.stride = above, max(above // 2, min(STRIDES))
         self.above = _conv(WIDTHS[above], EDGE_WIDTH)
         self.lateral = _conv(channels[self.stride], EDGE_WIDTH)
         self.tower = _conv(EDGE_WIDTH, EDGE_WIDTH, 3)
@@ -167,7 +163,8 @@ class Network(nn.Module):
             classes = classes + share * (other_classes - classes)
             objectness = (objectness + other_objectness) / 2
         low, high = boxes.clamp(0, slots.image_size).split(2, dim=-1)
-        return torch.cat([(low + high) / 2, high - low, objectness**POWER, classes], dim=-1)
+        objectness = objectness**self.spec.objectness_power
+        return torch.cat([(low + high) / 2, high - low, objectness, classes], dim=-1)
 
     def _look(self, images: Tensor, slots: Slots) -> tuple[Tensor, Tensor, Tensor]:
         """Boxes [B, N, 4], objectness [B, N, 1] and class scores [B, N, classes]."""
@@ -176,9 +173,6 @@ class Network(nn.Module):
         if outputs.edges is not None:
             best = objectness.topk(slots.refined, dim=1).indices.expand(-1, -1, 4)
             refined = refine(boxes.gather(1, best), outputs.edges, slots.image_size)
-            for _ in range(PASSES - 1):
-                refined = refine(refined, outputs.edges, slots.image_size)
-            refined = BLEND * refined + (1 - BLEND) * boxes.gather(1, best)
             boxes = boxes.scatter(1, best, refined)
         classes = outputs.classes.softmax(-1)[..., : len(self.spec.classes)]
         return boxes, objectness.sigmoid(), classes

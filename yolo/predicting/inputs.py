@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # we name a bad video ourselves
 
@@ -80,11 +80,9 @@ def count_pictures(source: Source) -> int:
     )
 
 
-def video_name(path: Path) -> str:
-    """Absolute, so that FFmpeg takes no name for an address."""
-    name = str(path.absolute())
-    # OpenCV crashes on a name that is not Unicode.
-    return name.encode(errors="replace").decode()
+def video_name(path: Path) -> Any:
+    """Absolute, or FFmpeg may take it for an address; bytes, or a name not in UTF-8 would crash."""
+    return os.fsencode(path.absolute())
 
 
 def _capture(path: Path) -> cv2.VideoCapture:

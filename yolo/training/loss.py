@@ -14,8 +14,6 @@ LOSS_PARTS = ("box", "objectness", "class")
 BOX_WEIGHT = 5.0
 EDGE_WEIGHT = 5.0
 JITTER = 0.07  # of a box's size
-REFINED_SHARE = 1.0
-REFINED_QUALITY = False
 
 
 def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
@@ -38,10 +36,8 @@ def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
         # Guesses on training images are better than on new ones, and would leave nothing to mend.
         guesses = guesses.detach()
         guesses = guesses + JITTER * _sides(guesses) * torch.randn_like(guesses)
-        refined_iou, errors = _box_errors(refine(guesses, outputs.edges, slots.image_size), truths)
-        if REFINED_QUALITY:
-            iou = iou.scatter(1, best, refined_iou)
-        box = box + REFINED_SHARE * (errors * weights.gather(1, best)).sum()
+        _, errors = _box_errors(refine(guesses, outputs.edges, slots.image_size), truths)
+        box = box + (errors * weights.gather(1, best)).sum()
 
     quality = iou.detach() * taken
     objectness = F.binary_cross_entropy_with_logits(outputs.objectness, quality, reduction="none")

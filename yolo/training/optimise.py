@@ -20,7 +20,6 @@ WARMUP = 0.05  # share of the steps
 FULL_SIZE_FROM = 0.75  # share of the epochs
 SMALLEST_SIZE = 128  # pixels
 SMALLEST_BOX = 1.5  # cells
-MUON_BACKBONE = True
 OPTIMIZERS: dict[str, Callable[[list[dict[str, Any]]], optim.Optimizer]] = {
     "muon": Muon,
     "adamw": partial(optim.AdamW, fused=True),
@@ -51,8 +50,6 @@ def build_optimizers(model: Network, params: TrainParams) -> list[optim.Optimize
 
 def _is_hidden_matrix(name: str, weight: Tensor) -> bool:
     """Not a bias, a depthwise or RGB kernel, or a last layer."""
-    if name.startswith("backbone.") and not MUON_BACKBONE:
-        return False
     return weight.ndim > 1 and weight.shape[1] > 3 and not (".output." in name or "shared" in name)
 
 
