@@ -11,8 +11,9 @@ repro: $(VENV)/requirements.installed
 	"$(BIN)/dvc" repro
 	"$(BIN)/dvc" metrics show
 
+# Threads that spin while they wait would slow the other test process.
 test: $(VENV)/requirements-dev.installed
-	"$(BIN)/python" -m pytest
+	OMP_WAIT_POLICY=passive "$(BIN)/python" -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/requirements-dev.installed
 	"$(BIN)/ruff" check .
