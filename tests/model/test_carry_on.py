@@ -57,7 +57,7 @@ def test_no_epochs_give_the_earlier_detections_for_the_classes_asked_for(trained
 
 def test_a_model_of_format_1_opens_scores_and_trains_on(trained, learnt, sample, tmp_path):
     spec = require_spec(learnt.weights).model_dump(mode="json") | {"format_version": 1}
-    for added in ("refines_edges", "objectness_power", "symmetric", "unreported"):
+    for added in ("refines_edges", "symmetric", "unreported"):
         del spec[added]
     tensors = {k: t for k, t in load_file(learnt.weights).items() if not k.startswith("edges.")}
     save_file(tensors, old := tmp_path / "old.safetensors", {METADATA_KEY: json.dumps(spec)})

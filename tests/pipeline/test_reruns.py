@@ -44,7 +44,7 @@ def test_a_param_reruns_its_stages_and_going_back_reruns_none(key, value, stages
     if key == "data.min_area":  # a cutoff changes nothing until it removes a box
         for labels in (repo.root / "data/photos/annotations").iterdir():
             labels.write_text(labels.read_text().replace('"area": 1200', '"area": 900', 1))
-        assert repo.repro() == STAGES
+        assert repo.repro() == STAGES[:-1]  # the same model needs no new export
     before = repo.outputs()
     repo.set({key: value})
     assert repo.repro() == stages

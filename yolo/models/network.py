@@ -14,7 +14,7 @@ from yolo.models.spec import ModelSpec
 
 WIDTHS = {8: 64, 16: 96, 32: 128}  # finer maps are narrower, which evens out their cost
 DROPOUT = 0.3  # of the deepest features, which a few hundred images would overfit
-INITIAL_OBJECTNESS = -4.0  # most slots are empty
+INITIAL_OBJECTNESS = -4.7  # most slots are empty
 INITIAL_EDGE_LOGIT = -2.0
 EDGE_WIDTH = 48
 
@@ -163,7 +163,6 @@ class Network(nn.Module):
             classes = classes + share * (other_classes - classes)
             objectness = (objectness + other_objectness) / 2
         low, high = boxes.clamp(0, slots.image_size).split(2, dim=-1)
-        objectness = objectness**self.spec.objectness_power
         return torch.cat([(low + high) / 2, high - low, objectness, classes], dim=-1)
 
     def _look(self, images: Tensor, slots: Slots) -> tuple[Tensor, Tensor, Tensor]:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveInt
 from safetensors import SafetensorError, safe_open
 
 from yolo.anchors import Grid
@@ -32,7 +32,6 @@ class ModelSpec(Schema):
     backbone_sha256: str | None  # of the file that the backbone started from
     # Format 1 lacks these, and means their defaults.
     refines_edges: bool = False
-    objectness_power: PositiveFloat = 1.0  # calibrates the scores
     symmetric: bool = False  # trained on mirror images too
     unreported: list[str] = []  # classes that it tells from `classes`, but does not report
 

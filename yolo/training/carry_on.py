@@ -25,7 +25,7 @@ def carry_on(spec: ModelSpec, earlier: ModelSpec, path: Path, will_train: bool) 
         inherited.append("grids")  # fitted afresh to new boxes, anchors would resize every output
     if not will_train:
         _require_scorable(spec, earlier, path, same_slots)
-        inherited += ["refines_edges", "objectness_power", "symmetric"]
+        inherited += ["refines_edges", "symmetric"]
         # Without its other classes to choose from, the model would take them for the wanted ones.
         spec = spec.model_copy(update={"unreported": _not_in(earlier.known_classes, spec.classes)})
     model = Network(spec.model_copy(update={key: getattr(earlier, key) for key in inherited}))

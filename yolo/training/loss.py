@@ -14,6 +14,8 @@ LOSS_PARTS = ("box", "objectness", "class")
 BOX_WEIGHT = 5.0
 EDGE_WEIGHT = 5.0
 JITTER = 0.07  # of a box's size
+# Added to the objectness logit in training alone. It moves the best threshold from 0.4 to 0.25.
+CALIBRATION = 0.7
 
 
 def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
@@ -21,8 +23,8 @@ def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
 
     Objectness learns the IoU of its own box, so that scores rank well-placed boxes first.
     """
-    boxes = slots.decode(outputs.offsets)
-    owners = assign(slots, boxes, outputs.objectness.sigmoid(), targets)
+    boxes, logits = slots.decode(outputs.offsets), outputs.objectness + CALIBRATION
+    owners = assign(slots, boxes, logits.sigmoid(), targets)
     taken, owners = owners >= 0, owners.clamp(min=0)
     true_boxes = targets.boxes.take_along_dim(owners[..., None], dim=1)
     true_labels = targets.labels.gather(1, owners).clamp(min=0)
@@ -31,7 +33,7 @@ def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
     iou, errors = _box_errors(boxes, true_boxes)
     box = (errors * weights).sum()
     if outputs.edges is not None:
-        best = (taken + outputs.objectness.sigmoid()).topk(slots.refined).indices
+        best = (taken + logits.sigmoid()).topk(slots.refined).indices
         guesses, truths = (b.take_along_dim(best[..., None], 1) for b in (boxes, true_boxes))
         # Guesses on training images are better than on new ones, and would leave nothing to mend.
         guesses = guesses.detach()
@@ -40,7 +42,7 @@ def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
         box = box + (errors * weights.gather(1, best)).sum()
 
     quality = iou.detach() * taken
-    objectness = F.binary_cross_entropy_with_logits(outputs.objectness, quality, reduction="none")
+    objectness = F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
     classes = F.cross_entropy(
         outputs.classes.flatten(0, 1), true_labels.flatten(), reduction="none"
     )

@@ -16,9 +16,6 @@ from yolo.models.spec import ModelSpec, read_spec
 from yolo.params import ModelParams, TrainParams
 from yolo.training.carry_on import carry_on
 
-# Objectness learns an IoU, at which the best threshold is about 0.4. This brings it near 0.25.
-OBJECTNESS_POWER = 1.5
-
 
 def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams) -> Network:
     preprocessing, path = preprocessing_of(params.backbone), _weights_path(params)
@@ -31,7 +28,6 @@ def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams)
         grids=build_grids(params.grid_size, params.anchors, sizes(manifest.truth.objects.boxes)),
         backbone_sha256=hashlib.sha256(path.read_bytes()).hexdigest() if path else None,
         refines_edges=True,
-        objectness_power=OBJECTNESS_POWER,
         symmetric=0 < recipe.augment.flip < 1,
     )
     if path and (earlier := read_spec(path)):
