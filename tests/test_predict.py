@@ -181,6 +181,16 @@ def test_the_api_takes_each_kind_of_array_and_refuses_others(learnt, sample):
         detector("absent.jpg")
 
 
+def test_a_caller_may_reuse_one_array_or_image(learnt, sample):
+    detector, pictures = Detector.load(learnt.onnx), list(map(Image.open, sample.val.paths))
+    array, image = np.empty((128, 128, 3), np.uint8), Image.new("RGB", (128, 128))
+    arrays = (np.copyto(array, picture) or array for picture in pictures)
+    images = (image.paste(picture) or image for picture in pictures)
+    expected = [found.boxes.tolist() for found in detector(sample.val.paths)]
+    for frames in (arrays, images):
+        assert [found.boxes.tolist() for found in detector(frames)] == expected
+
+
 def test_an_endless_stream_is_read_only_a_little_ahead(learnt):
     taken = count()
     frames = (np.zeros((8, 8, 3), np.uint8) for _ in taken)

@@ -99,7 +99,7 @@ def _decode(picture: Picture, name: str, at_least: int = 0) -> tuple[Array, Head
 def _turned(pixels: Array, turn: Turn) -> Array:
     if turn.transpose:
         pixels = pixels.swapaxes(0, 1)
-    return np.ascontiguousarray(pixels[:: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1])
+    return pixels[:: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1].copy()
 
 
 def _array_rgb(array: Array) -> Array:

@@ -101,9 +101,14 @@ class Detector:
             except BadPicture as error:
                 return error
 
-        # An array is copied at once, since a camera loop may fill the same one again.
-        steady = (p.copy() if isinstance(p, np.ndarray) else p for p in pictures)
-        squares = map_ahead(read, steady, self._workers, ahead=max(batch_size, self._workers))
+        # Only files wait for a thread: the caller may fill the same array or image again.
+        items = (p if isinstance(p, str | PathLike) else read(p) for p in pictures)
+        squares = map_ahead(
+            lambda item: read(item) if isinstance(item, str | PathLike) else item,
+            items,
+            self._workers,
+            ahead=max(batch_size, self._workers),
+        )
         for batch in in_batches(squares, batch_size):
             found = self._detect([square for square in batch if isinstance(square, tuple)])
             yield from (next(found) if isinstance(square, tuple) else square for square in batch)
