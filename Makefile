@@ -32,7 +32,7 @@ $(VENV)-peer/installed: benchmarks/requirements-peer.txt
 	$(@D)/bin/python -m pip install $$(grep opencv requirements.txt)
 	touch $@
 
-$(VENV)/%.installed: %.txt requirements.txt | $(VENV)/pyvenv.cfg
+$(VENV)/%.installed: %.txt requirements.txt pyproject.toml | $(VENV)/pyvenv.cfg
 	"$(BIN)/python" -m pip install -r $< --editable .
 	touch $@
 
