@@ -22,7 +22,7 @@ def export(source: Path, params: DetectParams, target: Path) -> None:
     example = torch.zeros(2, spec.image_size, spec.image_size, 3, dtype=torch.uint8)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # the tracer's, about sizes that are fixed on purpose
-        # The torch.export route takes five times as long, and writes source paths into the model.
+        # The torch.export route is several times slower.
         torch.onnx.export(
             EndToEnd(network, params),
             (example,),
