@@ -161,6 +161,7 @@ stages:
       - yolo/boxes.py
       - yolo/device.py
       - yolo/errors.py
+      - yolo/parallel.py
       - yolo/params.py
       - yolo/schema.py
       - yolo/settings.py

@@ -15,12 +15,15 @@ data:
   split_seed: 0
 
 model:
-  name: yolo
+  name: yolo # or skipnet, darknet
   grid_size: 32 # a cell's side in pixels, 8 to 64, or a list such as [8, 16, 32]
   anchors: [5, 3, 1, 1/3, 1/5] # ratios, [width, height] pairs, or auto
   backbone: mobilenetv4_conv_small.e2400_r224_in1k
   files: weights
   pretrained: true # true, false, or backbone weights or an earlier model in model.files
+  cfg: "" # these three name a darknet model's files in model.files
+  weights: ""
+  names: ""
 
 train:
   epochs: 24
@@ -46,6 +49,7 @@ detect:
   box_voting: true
   max_detections: 300
   mirror: true
+  clip: true
 
 evaluate:
   threshold: 0.25

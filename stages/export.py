@@ -6,8 +6,9 @@ from yolo.params import Params
 
 def main(params: Params) -> None:
     from yolo.inference.export import export
+    from yolo.models.file import load_model
 
-    export(project.MODEL, params.detect, project.ONNX_MODEL)
+    export(load_model(project.MODEL), params.detect, project.ONNX_MODEL)
     print(f"Wrote {project.ONNX_MODEL}")
 
 

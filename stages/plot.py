@@ -19,7 +19,7 @@ def main(params: Params) -> None:
         train=read_manifest(project.TRAIN),
         val=read_manifest(project.VAL),
         areas=read_areas(project.EXTRACTED),
-        grids=require_spec(project.MODEL).grids,
+        model=require_spec(project.MODEL),
         losses=read_columns(project.LOSS),
         detections=read_detections(project.DETECTIONS),
         evaluation=read_evaluation(project.EVALUATION),

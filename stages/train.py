@@ -6,7 +6,6 @@ from yolo.data.manifest import read_manifest
 from yolo.params import Params
 from yolo.settings import load_settings
 from yolo.tables import write_csv
-from yolo.training.reach import describe_reach
 
 
 def main(params: Params) -> None:
@@ -27,8 +26,6 @@ def main(params: Params) -> None:
         team.joined(settings) as settings,
         Checkpoint(project.CHECKPOINTS, settings.checkpoint_seconds) as checkpoint,
     ):
-        if team.is_writer() and params.train.epochs:
-            print(describe_reach(manifest.truth.objects, manifest.image_size, params.model))
         model, losses = train(manifest, params.model, params.train, settings, checkpoint)
         if team.is_writer():
             save_model(model, project.MODEL)

@@ -1,9 +1,11 @@
 import os
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from yolo.commands.main import main
 from yolo.data.extract import extract
 from yolo.data.manifest import read_manifest
 from yolo.data.sources import open_source
@@ -23,6 +25,20 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the real datasets are not beside this checkout")
     return SHARED
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """`yolo-dvc`, in an empty folder. It gives the exit status or message."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["yolo-dvc", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code
+
+    return run
 
 
 class Extraction:
@@ -64,7 +80,7 @@ def learnt(sample, tmp_path_factory):
     """A model that has learnt the small sample, in both forms. It needs the model hub."""
     from yolo.inference.export import export
     from yolo.models.backbone import hub_weights
-    from yolo.models.file import save_model
+    from yolo.models.file import load_model, save_model
     from yolo.training.checkpoint import Checkpoint
     from yolo.training.loop import train
 
@@ -78,5 +94,5 @@ def learnt(sample, tmp_path_factory):
         network, losses = train(sample.train, ModelParams(), params, settings, checkpoint)
     weights, onnx = folder / "model.safetensors", folder / "model.onnx"
     save_model(network, weights)
-    export(weights, DetectParams(), onnx)
+    export(load_model(weights), DetectParams(), onnx)
     return SimpleNamespace(weights=weights, onnx=onnx, losses=losses)

@@ -14,6 +14,7 @@ from yolo.evaluation.evaluate import evaluate
 from yolo.figures.charts import precision_recall_chart
 from yolo.figures.galleries import gallery
 from yolo.figures.report import Run, write_figures, write_page
+from yolo.models.spec import ModelSpec
 from yolo.params import Params
 from yolo.tables import write_csv
 
@@ -34,7 +35,13 @@ def run_with(sample, names, found=slice(None)):
         train=train,
         val=val,
         areas=read_areas(sample.output),
-        grids=[Grid(cell=32, anchors=[(40, 50)])],
+        model=ModelSpec(
+            classes=names,
+            image_size=128,
+            preprocessing={"mean": [0] * 3, "std": [1] * 3},
+            params={},
+            grids=[Grid(cell=32, anchors=[(40, 50)])],
+        ),
         losses={"epoch": [1], "total": [2]},
         detections=detections,
         evaluation=evaluate(val, detections, 0.25),

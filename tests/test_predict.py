@@ -1,7 +1,6 @@
 import csv
 import json
 import shutil
-import sys
 from itertools import count, islice
 
 import cv2
@@ -12,7 +11,6 @@ from PIL import Image, ImageOps
 from tests.conftest import Extraction
 from tests.datasets import write
 from yolo import Detector
-from yolo.commands.main import main
 from yolo.commands.template import CODE, STARTERS, template_files, write_files
 from yolo.errors import UserError
 from yolo.inference.predictor import Predictor
@@ -21,17 +19,8 @@ WIDE = (400, 180)
 
 
 @pytest.fixture
-def predict(learnt, tmp_path, monkeypatch):
-    """The command, in an empty folder. It gives the exit status or message."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, model=learnt.onnx):
-        monkeypatch.setattr(sys, "argv", ["yolo-dvc", "predict", *map(str, (model, *arguments))])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code
-
-    return run
+def predict(command, learnt):
+    return lambda *arguments, model=learnt.onnx: command("predict", model, *arguments)
 
 
 @pytest.fixture

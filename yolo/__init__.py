@@ -1,18 +1,21 @@
 """Cut classes out of a detection dataset, train a YOLO detector on them and score it."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from yolo.inference.detector import Detector, Prediction
+    from yolo.inference.postprocess import postprocess
+    from yolo.models.file import load_model
 
-__all__ = ["Detector", "Prediction"]
-__version__ = "0.2.0"
+__all__ = ["Detector", "Prediction", "load_model", "postprocess"]
+__version__ = "0.3.0"
+
+_HOMES = {"load_model": "yolo.models.file", "postprocess": "yolo.inference.postprocess"}
 
 
 def __getattr__(name: str) -> object:
     """Imported on first use, since most of the package needs none of what they import."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from yolo.inference import detector
-
-    return getattr(detector, name)
+    return getattr(import_module(_HOMES.get(name, "yolo.inference.detector")), name)

@@ -31,15 +31,14 @@ def prepare_device(settings: Settings) -> torch.device:
     return device
 
 
-def training_precision(device: torch.device, backbone: str, settings: Settings) -> torch.dtype:
+def training_precision(device: torch.device, gains_on_cpu: bool, settings: Settings) -> torch.dtype:
     """Half precision only where the hardware makes it faster."""
     if settings.precision != "auto":
         return {"float32": torch.float32, "bfloat16": torch.bfloat16}[settings.precision]
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
         return torch.bfloat16 if native else torch.float16
-    # On a CPU, MobileNets wait on memory and not on arithmetic.
-    pays = torch.cpu._is_avx512_bf16_supported() and "mobilenet" not in backbone
+    pays = gains_on_cpu and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if pays else torch.float32
 
 

@@ -1,5 +1,7 @@
 """The error that users see as a message instead of a traceback."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Iterable, Iterator
@@ -15,6 +17,7 @@ def as_a_program() -> Iterator[None]:
     """Around a stage or command: any name can be printed, and bad input ends in one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace", line_buffering=True)
+    atexit.register(gc.freeze)  # a last collection of all that torch imports would take a second
     try:
         yield
     except (UserError, OSError) as error:

@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from yolo.errors import UserError
 from yolo.schema import Schema, read_yaml, validate
 from yolo.text import name_key, tidy
 
@@ -36,6 +37,10 @@ def _require_bool(value: object) -> object:
     return flag
 
 
+def _no_null(value: object) -> object:
+    return "" if value in (None, "null", "Null", "NULL", "~") else value
+
+
 def _positive(value: object) -> float:
     numerator, slash, denominator = str(value).partition("/")
     number = float(numerator) / float(denominator if slash else 1)
@@ -48,6 +53,7 @@ Flag = Annotated[bool, BeforeValidator(_require_bool)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+OptionalName = Annotated[str, StringConstraints(strip_whitespace=True), BeforeValidator(_no_null)]
 
 
 class DataParams(Schema):
@@ -72,12 +78,28 @@ class DataParams(Schema):
 
 
 class ModelParams(Schema):
-    name: Literal["yolo"] = "yolo"
+    name: Literal["yolo", "skipnet", "darknet"] = "yolo"
     grid_size: list[int] = Field(default=[32], min_length=1)
     anchors: Anchors = [5, 3, 1, 1 / 3, 1 / 5]
     backbone: Name = "mobilenetv4_conv_small.e2400_r224_in1k"
     files: Name = "weights"
     pretrained: bool | Name = True
+    cfg: OptionalName = ""
+    weights: OptionalName = ""
+    names: OptionalName = ""
+
+    def local_file(self, key: str) -> Path:
+        """The file that a key names."""
+        name = Path(getattr(self, key))
+        if not name.parts or name.is_absolute() or ".." in name.parts:
+            raise UserError(f"model.{key}: name a file inside {self.files}, which DVC watches")
+        path = self.files / name
+        if not path.is_file():
+            raise UserError(
+                f"model.{key}: {path} does not exist. With `dvc exp run --temp` or `--queue`, "
+                "make model.files an absolute path or `dvc add` the file"
+            )
+        return path
 
     @field_validator("grid_size", mode="before")
     @classmethod
@@ -145,6 +167,7 @@ class DetectParams(Schema):
     box_voting: Flag = True
     max_detections: PositiveInt = 300
     mirror: Flag = True
+    clip: Flag = True
 
 
 class EvaluateParams(Schema):
@@ -175,8 +198,15 @@ class Params(Schema):
 
     @model_validator(mode="after")
     def _has_a_model_to_score(self) -> Self:
-        if not self.train.epochs and isinstance(self.model.pretrained, bool):
-            raise ValueError("train.epochs: 0 only scores a model, so name one in model.pretrained")
+        if (
+            not self.train.epochs
+            and isinstance(self.model.pretrained, bool)
+            and not self.model.weights
+        ):
+            raise ValueError(
+                "train.epochs: 0 only scores a model, so name one in model.pretrained or "
+                "model.weights"
+            )
         return self
 
 

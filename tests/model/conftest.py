@@ -1,7 +1,12 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
+from yolo import Detector, load_model
+from yolo.inference.export import export
 from yolo.models.file import save_model
-from yolo.params import ModelParams, TrainParams
+from yolo.params import DetectParams, ModelParams, TrainParams
 from yolo.settings import Settings
 from yolo.training.checkpoint import Checkpoint
 from yolo.training.loop import train
@@ -27,3 +32,16 @@ def trained(sample, tmp_path_factory):
 
     run.checkpoints = tmp_path_factory.mktemp("checkpoints")
     return run
+
+
+def resized(manifest, size):
+    truth = replace(manifest.truth, boxes=manifest.truth.boxes * size / manifest.image_size)
+    return replace(manifest, image_size=size, truth=truth)
+
+
+def assert_exports_alike(path, pictures, folder):
+    export(load_model(path), DetectParams(), folder / "model.onnx")
+    in_torch, in_onnx = (Detector.load(model, 0.05) for model in (path, folder / "model.onnx"))
+    for expected, actual in zip(in_torch(pictures), in_onnx(pictures), strict=True):
+        assert len(expected) and actual.names == expected.names
+        np.testing.assert_allclose(actual.boxes, expected.boxes, atol=0.1, rtol=0)

@@ -21,7 +21,7 @@ CPU = Settings(YOLO_DEVICE="cpu")
 
 
 def both(weights, exported, params, pixels):
-    engines = TorchEngine(weights, params, CPU), OnnxEngine(exported, CPU)
+    engines = TorchEngine(load_model(weights), params, CPU), OnnxEngine(exported, CPU)
     return [engine.run(pixels, LOWEST_SCORE) for engine in engines]
 
 
@@ -46,7 +46,7 @@ def test_onnx_matches_torch_at_any_batch_size(count, learnt, pixels):
 def test_other_grids_and_detect_params_are_exported(trained, pixels, tmp_path):
     params = DetectParams(nms_iou=0.7, box_voting=False, max_detections=4, mirror=False)
     weights, _ = trained({"grid_size": [16, 64], "anchors": "auto"}, epochs=3)
-    export(weights, params, tmp_path / "model.onnx")
+    export(load_model(weights), params, tmp_path / "model.onnx")
     expected, actual = both(weights, tmp_path / "model.onnx", params, pixels[:3])
     assert len(expected) == 3 * 4
     assert_alike(expected, actual)
@@ -64,7 +64,7 @@ def test_a_picture_with_nothing_in_it(learnt, tmp_path):
     with torch.no_grad():
         network.heads[0].output.bias.view(-1, 8)[:, 4] = -50
     save_model(network, weights := tmp_path / "blind.safetensors")
-    export(weights, DetectParams(), tmp_path / "blind.onnx")
+    export(load_model(weights), DetectParams(), tmp_path / "blind.onnx")
     tables = both(weights, tmp_path / "blind.onnx", DetectParams(), blank)
     assert [table.shape for table in tables] == [(0, 8), (0, 8)]
 

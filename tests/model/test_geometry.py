@@ -1,4 +1,4 @@
-"""Seeded property tests of slots, augmentation, assignment and NMS."""
+"""Seeded property tests of slots, augmentation, assignment and edges."""
 
 import numpy as np
 import pytest
@@ -7,27 +7,17 @@ from torchvision.ops import box_iou, generalized_box_iou
 
 from yolo.anchors import Grid, build_grids
 from yolo.boxes import Truth
-from yolo.inference.postprocess import postprocess
+from yolo.models.assign import assign, in_crowds, paired_iou
+from yolo.models.batch import CROWD, PADDING, Targets
 from yolo.models.edges import refine
+from yolo.models.reach import describe_reach
 from yolo.models.slots import Slots
-from yolo.params import AugmentParams, DetectParams, ModelParams
-from yolo.training.assign import assign, in_crowds, paired_iou
+from yolo.params import AugmentParams, ModelParams
 from yolo.training.augment import augment
-from yolo.training.reach import describe_reach
-from yolo.training.targets import CROWD, PADDING, Targets
 
 GRIDS = [Grid(cell=16, anchors=[(20, 10), (10, 20)]), Grid(cell=32, anchors=[(60, 60)])]
 SLOTS = Slots(GRIDS, 128, torch.device("cpu"))
 seeds = pytest.mark.parametrize("seed", range(15))
-
-
-def suppress(boxes, scores, labels, threshold, params):
-    """One image through `postprocess`, behind another in its batch."""
-    centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
-    rows = torch.column_stack([centres, sides, scores, torch.eye(3)[labels]])
-    table = postprocess(torch.stack([rows.roll(1, dims=1).clamp(max=1), rows]), threshold, params)
-    table = table[table[:, 0] == 1]
-    return table[:, 1:5], table[:, 5] * table[:, 6], table[:, 7].long()
 
 
 def random_boxes(*shape, least=6):
@@ -103,35 +93,6 @@ def test_slots_inside_a_crowd_are_found():
     )
     x, y = SLOTS.centres.T
     assert torch.equal(in_crowds(SLOTS, targets)[0], (x < 64) & (y > 32) & (y < 64))
-
-
-@seeds
-def test_nms_keeps_exactly_the_boxes_that_no_kept_box_covers(seed):
-    torch.manual_seed(seed)
-    boxes, scores, labels = random_boxes(80), torch.rand(80), torch.randint(3, (80,))
-    rivals, expected = (box_iou(boxes, boxes) > 0.4) & (labels[:, None] == labels), []
-    for row in scores.argsort(descending=True).tolist():
-        if scores[row] >= 0.2 and not rivals[row, expected].any():
-            expected.append(row)
-    plain = suppress(boxes, scores, labels, 0.2, DetectParams(nms_iou=0.4, box_voting=False))
-    torch.testing.assert_close(plain, (boxes[expected], scores[expected], labels[expected]))
-
-    voted = suppress(boxes, scores, labels, 0.2, DetectParams(nms_iou=0.4, max_detections=5))
-    assert torch.equal(voted[1], plain[1][:5])
-    assert (box_iou(voted[0], plain[0][:5]).diag() > 0.6).all()
-
-
-@seeds
-def test_a_box_does_not_depend_on_the_lowest_score_asked_for(seed):
-    torch.manual_seed(seed)
-    slots = random_boxes(200), torch.rand(200), torch.zeros(200).long()
-    everything, best = (suppress(*slots, least, DetectParams())[0] for least in (0.001, 0.7))
-    torch.testing.assert_close(best, everything[: len(best)])
-
-
-def test_nms_of_nothing():
-    kept = suppress(random_boxes(5), torch.zeros(5), torch.zeros(5).long(), 0.1, DetectParams())
-    assert kept[0].shape == (0, 4)
 
 
 @seeds

@@ -9,6 +9,8 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from tests.darknet_files import darknet_files, darknet_params
+from tests.model.conftest import resized
 from yolo.errors import UserError
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
@@ -49,8 +51,7 @@ def test_it_learns_and_the_file_alone_predicts(learnt, sample, tmp_path):
     ],
 )
 def test_the_head_obeys_the_grids_and_anchors(model, size, slots, trained, sample):
-    truth = replace(sample.train.truth, boxes=sample.train.truth.boxes * size / 128)
-    path, _ = trained(model, manifest=replace(sample.train, image_size=size, truth=truth))
+    path, _ = trained(model, manifest=resized(sample.train, size))
     network = load_model(path)
     assert network(torch.zeros(2, 3, size, size)).classes.shape == (2, slots, 3)
     assert len(Slots(network.spec.grids, size, CPU)) == slots
@@ -80,7 +81,17 @@ def test_each_recipe_option_takes_effect(change, trained):
     assert trained(**change)[0].read_bytes() != trained()[0].read_bytes()
 
 
-def test_a_step_reads_nothing_back_and_has_no_loop_over_images(trained, monkeypatch):
+@pytest.mark.parametrize("name", ["yolo", "skipnet", "darknet"])
+def test_a_step_reads_nothing_back_and_has_no_loop_over_images(
+    name, trained, sample, tmp_path, monkeypatch
+):
+    model = {
+        "yolo": {"grid_size": [16, 32]},
+        "skipnet": {"name": "skipnet"},
+        "darknet": darknet_params(*darknet_files(tmp_path)),
+    }[name]
+    small = resized(sample.train, 64)
+
     class Recorder(TorchDispatchMode):
         def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
             steps[-1].append(operation.overloadpacket.__name__)
@@ -97,7 +108,7 @@ def test_a_step_reads_nothing_back_and_has_no_loop_over_images(trained, monkeypa
     lengths = []
     for batch_size in (4, 12):
         steps = []
-        trained({"grid_size": [16, 32]}, batch_size=batch_size, augment={"mosaic": 0.5})
+        trained(model, manifest=small, batch_size=batch_size, augment={"mosaic": 0.5})
         waits = {"_local_scalar_dense", "nonzero", "masked_select", "_unique2", "lift_fresh"}
         assert not waits & set(steps[-1])
         lengths.append(len(steps[-1]))

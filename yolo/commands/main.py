@@ -32,7 +32,7 @@ def build_parser() -> ArgumentParser:
     )
 
     predict = command("predict", "find objects in images, folders and videos")
-    predict.add_argument("model", type=Path, metavar="MODEL", help="a .onnx or .safetensors model")
+    _add_model(predict, ".onnx, .safetensors")
     predict.add_argument("inputs", type=Path, metavar="INPUT", nargs="+")
     predict.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="a new folder (default: predictions)"
@@ -50,12 +50,27 @@ def build_parser() -> ArgumentParser:
         help="the lowest score (default: the project's evaluate.threshold, or 0.25 without one)",
     )
 
+    export = command("export", "write a model as ONNX, outside the pipeline")
+    _add_model(export, ".safetensors")
+    export.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="a new file (default: NAME.onnx)"
+    )
+    export.add_argument(
+        "--raw", action="store_true", help="the network's rows without NMS, as OpenCV needs it"
+    )
+
     compare = command("compare", "say whether two runs differ by more than the luck of val")
     for name in ("rev_a", "rev_b"):
         compare.add_argument(
             name, metavar=name.upper(), help="a Git revision, a DVC experiment, or `workspace`"
         )
     return parser
+
+
+def _add_model(parser: ArgumentParser, kinds: str) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help=f"{kinds} or a Darknet .cfg")
+    parser.add_argument("--weights", type=Path, metavar="FILE", help="the cfg's .weights")
+    parser.add_argument("--names", type=Path, metavar="FILE", help="the cfg's classes, one a line")
 
 
 def main() -> None:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from yolo.commands.project import find_project
+from yolo.commands.project import params_for
 from yolo.errors import UserError
 from yolo.inference.detector import Detector, is_onnx
-from yolo.params import Params, load_params
 from yolo.predicting.drawing import drawing_writer
 from yolo.predicting.inputs import find_sources
 from yolo.predicting.run import choose_output, create_output, predict_all
@@ -19,6 +18,8 @@ from yolo.settings import load_settings
 
 def run(
     model: Path,
+    weights: Path | None,
+    names: Path | None,
     inputs: list[Path],
     output: Path | None,
     format: str,
@@ -37,11 +38,11 @@ def run(
     if format == "yolo":
         require_distinct_labels(sources)
 
-    project, settings = find_project(model.parent) or find_project(Path()), load_settings()
-    params = load_params(project / "params.yaml") if project else Params()
-    origin = f" (from {project / 'params.yaml'})" if project and threshold is None else ""
+    (params, params_file), settings = params_for(model), load_settings()
+    origin = f" (from {params_file})" if params_file and threshold is None else ""
     threshold = params.evaluate.threshold if threshold is None else threshold
-    detector = Detector.load(model, threshold, None if is_onnx(model) else params.detect, settings)
+    detect = None if is_onnx(model) else params.detect
+    detector = Detector.load(model, threshold, detect, settings, weights=weights, names=names)
     print(f"Detecting on {detector.engine.device} at threshold {threshold:g}{origin}")
 
     create_output(output)

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 from yolo.errors import UserError
+from yolo.params import Params, load_params
 
 MARKS = ("dvc.yaml", "params.yaml", "stages/train.py", "yolo/params.py")
 
@@ -18,6 +19,13 @@ def require_project(start: Path) -> Path:
     if project := find_project(start):
         return project
     raise UserError(f"{start.resolve()} is not in a yolo-dvc project; `yolo-dvc init` makes one")
+
+
+def params_for(model: Path) -> tuple[Params, Path | None]:
+    """Those of the model's project, or else the current folder's, and the file that holds them."""
+    if project := find_project(model.parent) or find_project(Path()):
+        return load_params(project / "params.yaml"), project / "params.yaml"
+    return Params(), None
 
 
 def git(folder: Path, *arguments: str, check: bool = True) -> str:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from yolo.anchors import Grid
 from yolo.boxes import Detections
 from yolo.data.areas import Areas
 from yolo.data.manifest import Manifest
@@ -18,6 +17,7 @@ from yolo.figures import charts
 from yolo.figures.box_sizes import box_size_chart
 from yolo.figures.explorer import explorer_data
 from yolo.figures.galleries import gallery
+from yolo.models.spec import ModelSpec
 from yolo.params import Params
 
 
@@ -28,7 +28,7 @@ class Run:
     train: Manifest
     val: Manifest
     areas: Areas
-    grids: list[Grid]
+    model: ModelSpec
     losses: dict[str, list[float]]
     detections: Detections
     evaluation: Evaluation
@@ -41,7 +41,9 @@ def write_figures(run: Run, folder: Path) -> None:
         "precision_recall": charts.precision_recall_chart(run.evaluation),
         "thresholds": charts.threshold_chart(run.evaluation),
         "confusion": charts.confusion_chart(run.evaluation),
-        "box_sizes": box_size_chart(run.train, run.areas, run.params.data.min_area, run.grids),
+        "box_sizes": box_size_chart(
+            run.train, run.areas, run.params.data.min_area, run.model.grids
+        ),
     }
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the page shows such names in full
@@ -66,6 +68,7 @@ def write_page(run: Run, path: Path, figures: Path) -> None:
     )
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     sections = run.params.model_dump(mode="json")
+    sections["model"] |= run.model.unused_params
     # The page gets shared, so it gives names and not this machine's paths.
     for section, key in (("data", "source"), ("model", "files")):
         sections[section][key] = Path(sections[section][key]).name

@@ -23,6 +23,7 @@ BATCH_PIXELS = 16 * 256 * 256
 
 class Engine(Protocol):
     spec: ModelSpec
+    params: DetectParams
     device: str
 
     def run(self, pixels: Array, threshold: float) -> Array:
@@ -55,16 +56,25 @@ class Detector:
         threshold: float = EvaluateParams().threshold,
         params: DetectParams | None = None,
         settings: Settings | None = None,
+        *,
+        weights: str | PathLike[str] | None = None,
+        names: str | PathLike[str] | None = None,
     ) -> Self:
-        """A .safetensors or .onnx model. The second holds its `params`, and needs no torch."""
+        """A .safetensors model, a Darknet cfg with `weights` and `names`, or a .onnx model.
+
+        The last holds its `params`, and needs no torch.
+        """
         path, settings = Path(path), settings or load_settings()
         threshold = validate(EvaluateParams, {"threshold": threshold}, "detecting").threshold
         if not path.is_file():
             raise UserError(f"{path}: no such model file")
-        if not is_onnx(path):
+        if weights or names or not is_onnx(path):
             from yolo.inference.torch_engine import TorchEngine
+            from yolo.models.file import load_model
 
-            engine = TorchEngine(path, params or DetectParams(), settings)
+            engine = TorchEngine(
+                load_model(path, weights, names), params or DetectParams(), settings
+            )
             return cls(engine, threshold, settings.workers)
         if params:
             raise UserError(f"{path} holds the detect params that it was exported with")
@@ -119,7 +129,9 @@ class Detector:
         scores = table[:, 5] * table[:, 6]
         for image, (_, header) in enumerate(squares):
             rows = (table[:, 0] == image) & (scores >= self.threshold)
-            boxes = (table[rows, 1:5].astype(float) / pixels.shape[1]).clip(0, 1)
+            boxes = table[rows, 1:5].astype(float) / pixels.shape[1]
+            if self.engine.params.clip:  # rounding can leave a cut box just outside
+                boxes = boxes.clip(0, 1)
             labels = table[rows, 7].astype(int)
             names = [self.classes[label] for label in labels]
             size = header.upright

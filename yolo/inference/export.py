@@ -1,4 +1,4 @@
-"""Writing the ONNX model."""
+"""Writing ONNX models."""
 
 import io
 import json
@@ -7,39 +7,69 @@ from pathlib import Path
 
 import onnx
 import torch
+from torch import Tensor, nn
 
 from yolo.inference.torch_engine import EndToEnd
-from yolo.models.file import load_model
+from yolo.models.network import Network
 from yolo.models.spec import METADATA_KEY
 from yolo.params import DetectParams
 
 OPSET = 18
 
 
-def export(source: Path, params: DetectParams, target: Path) -> None:
-    network = load_model(source)
-    spec, traced = network.spec, io.BytesIO()
-    example = torch.zeros(2, spec.image_size, spec.image_size, 3, dtype=torch.uint8)
+class Raw(nn.Module):
+    """RGB [B, 3, S, S] from 0 to 1, as OpenCV's blobFromImage makes it, to the network's rows."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network.rows(images * 255)
+
+
+def export(network: Network, params: DetectParams, target: Path) -> None:
+    """With its pre- and post-processing."""
+    size = network.spec.image_size
+    example = torch.zeros(2, size, size, 3, dtype=torch.uint8)
+    model = _trace(EndToEnd(network, params), network, example, "detections", "detections")
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 8
+    metadata = {METADATA_KEY: network.spec.model_dump_json(), "detect": params.model_dump_json()}
+    _write(model, network, metadata, target)
+
+
+def export_raw(network: Network, target: Path) -> None:
+    """Without NMS, on which OpenCV 5 fails when a picture holds nothing."""
+    size = network.spec.image_size
+    model = _trace(Raw(network), network, torch.zeros(2, 3, size, size), "rows", "batch")
+    _, rows, columns = model.graph.output[0].type.tensor_type.shape.dim
+    rows.dim_value, columns.dim_value = len(network.slots(size)), 5 + len(network.spec.classes)
+    _write(model, network, {}, target)
+
+
+def _trace(
+    module: nn.Module, network: Network, example: Tensor, output: str, first_axis: str
+) -> onnx.ModelProto:
+    network.slots(network.spec.image_size)  # made beforehand, they are constants to the tracer
+    traced = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # the tracer's, about sizes that are fixed on purpose
         # The torch.export route is several times slower.
         torch.onnx.export(
-            EndToEnd(network, params),
+            module.eval(),
             (example,),
             traced,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=OPSET,
             input_names=["images"],
-            output_names=["detections"],
-            dynamic_axes={"images": {0: "batch"}, "detections": {0: "detections"}},
+            output_names=[output],
+            dynamic_axes={"images": {0: "batch"}, output: {0: first_axis}},
             autograd_inlining=False,
         )
-    model = onnx.load_from_string(traced.getvalue())
-    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 8
-    metadata = {
-        METADATA_KEY: spec.model_dump_json(),
-        "classes": json.dumps(spec.classes, ensure_ascii=False),
-        "detect": params.model_dump_json(),
-    }
-    onnx.helper.set_model_props(model, metadata)
-    target.write_bytes(model.SerializeToString())
+    return onnx.load_from_string(traced.getvalue())
+
+
+def _write(model: onnx.ModelProto, network: Network, metadata: dict[str, str], path: Path) -> None:
+    classes = json.dumps(network.spec.classes, ensure_ascii=False)
+    onnx.helper.set_model_props(model, {"classes": classes, **metadata})
+    path.write_bytes(model.SerializeToString())

@@ -10,6 +10,7 @@ import onnxruntime
 from yolo.boxes import Array
 from yolo.errors import UserError
 from yolo.models.spec import METADATA_KEY, parse_spec
+from yolo.params import DetectParams
 from yolo.settings import Settings
 
 
@@ -32,9 +33,10 @@ class OnnxEngine:
         # Threads that spin while they wait would take the cores from those that decode pictures.
         self._session = open_session(path, settings.workers, spinning=False)
         metadata = self._session.get_modelmeta().custom_metadata_map
-        if METADATA_KEY not in metadata:
-            raise UserError(f"{path}: not a model that yolo-dvc exported")
+        if not {METADATA_KEY, "detect"} <= set(metadata):
+            raise UserError(f"{path}: not a model that yolo-dvc exported, or a --raw one")
         self.spec = parse_spec(metadata[METADATA_KEY], path)
+        self.params = DetectParams.model_validate_json(metadata["detect"], extra="ignore")
         self.device = f"CPU ({settings.workers} threads)"
 
     def run(self, pixels: Array, threshold: float) -> Array:

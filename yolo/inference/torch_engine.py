@@ -1,18 +1,16 @@
 """Running a .safetensors model with torch."""
 
-from pathlib import Path
-
 import torch
 from torch import Tensor, nn
 
 from yolo.boxes import Array
 from yolo.device import describe_device, prepare_device
 from yolo.inference.postprocess import postprocess
-from yolo.models.file import load_model
 from yolo.models.network import Network
-from yolo.models.slots import Slots
 from yolo.params import LOWEST_SCORE, DetectParams
 from yolo.settings import Settings
+
+MAX_CANDIDATES = 5000  # of one image
 
 
 class EndToEnd(nn.Module):
@@ -21,24 +19,29 @@ class EndToEnd(nn.Module):
     def __init__(self, network: Network, params: DetectParams) -> None:
         super().__init__()
         self.network, self.params = network, params
-        self.slots = Slots(network.spec.grids, network.spec.image_size, network.mean.device)
         self.eval()
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.detect(pixels, LOWEST_SCORE)
 
     def detect(self, pixels: Tensor, threshold: float) -> Tensor:
-        rows = self.network.rows(pixels.permute(0, 3, 1, 2).float(), self.slots, self.params.mirror)
-        return postprocess(rows, threshold, self.params)
+        images = pixels.permute(0, 3, 1, 2).float()
+        rows = self.network.rows(images, self.params.mirror, self.params.clip)
+        return postprocess(
+            rows,
+            max(threshold, LOWEST_SCORE),
+            self.params.nms_iou,
+            box_voting=self.params.box_voting,
+            max_detections=self.params.max_detections,
+            max_candidates=max(MAX_CANDIDATES, self.params.max_detections),
+        )
 
 
 class TorchEngine:
-    def __init__(self, path: Path, params: DetectParams, settings: Settings) -> None:
+    def __init__(self, network: Network, params: DetectParams, settings: Settings) -> None:
         self._device = prepare_device(settings)
-        network = load_model(path).on(self._device)
-        network.backbone.speed_up_for(self._device)
-        self._model = EndToEnd(network, params)
-        self.spec, self.device = network.spec, describe_device(self._device)
+        self._model = EndToEnd(network.on(self._device), params)
+        self.spec, self.params, self.device = network.spec, params, describe_device(self._device)
 
     @torch.inference_mode()
     def run(self, pixels: Array, threshold: float) -> Array:

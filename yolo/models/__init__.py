@@ -1,1 +1,1 @@
-"""The network and the model file."""
+"""The networks, their losses and the model file."""

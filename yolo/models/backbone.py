@@ -44,11 +44,17 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> dict[int, Tensor]:
         return dict(zip(self.strides, self.body(images), strict=True))
 
-    def speed_up_for(self, device: torch.device) -> None:
-        """Only for a backbone that stays in eval mode."""
-        # A GPU would spend more on launching the extra small kernels than it saves.
-        if device.type == "cpu":
-            fold_batch_norms(self.body, torch.linspace(-9, 9, 3 * 64 * 64).sin().view(1, 3, 64, 64))
+    def speed_up(self) -> None:
+        fold_batch_norms(self.body, torch.linspace(-9, 9, 3 * 64 * 64).sin().view(1, 3, 64, 64))
+
+    def freeze(self, stride: int) -> None:
+        maps = [m.sum() for s, m in self(torch.zeros(1, 3, 64, 64)).items() if s <= stride]
+        if maps:
+            # Autograd knows which layers make those maps, whatever the architecture calls them.
+            weights = list(self.parameters())
+            gradients = torch.autograd.grad(maps, weights, allow_unused=True)
+            for weight, gradient in zip(weights, gradients, strict=True):
+                weight.requires_grad_(gradient is None)
 
     def load_classifier(self, tensors: dict[str, Tensor], origin: Path) -> None:
         """Take the weights of timm's whole classifier, whose names differ in dots only."""

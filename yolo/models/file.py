@@ -1,12 +1,16 @@
 """The model file: safetensors weights, with the spec as metadata."""
 
+from os import PathLike
 from pathlib import Path
 
 from safetensors.torch import load_file, save
 
 from yolo.errors import UserError
+from yolo.models.kinds import network_class
 from yolo.models.network import Network
 from yolo.models.spec import METADATA_KEY, require_spec
+
+StrPath = str | PathLike[str]
 
 
 def save_model(model: Network, path: Path) -> None:
@@ -14,8 +18,22 @@ def save_model(model: Network, path: Path) -> None:
     path.write_bytes(save(tensors, {METADATA_KEY: model.spec.model_dump_json()}))
 
 
-def load_model(path: Path) -> Network:
-    model = Network(require_spec(path))
+def load_model(
+    path: StrPath, weights: StrPath | None = None, names: StrPath | None = None
+) -> Network:
+    """A model file; or, with `weights` and `names`, a Darknet cfg."""
+    path = Path(path)
+    if weights or names or path.suffix.lower() in (".cfg", ".weights"):
+        if not (weights and names) or path.suffix.lower() == ".weights":
+            raise UserError(
+                f"{path}: give a Darknet model as its cfg, together with its weights and names "
+                "(--weights and --names)"
+            )
+        from yolo.models.darknet.files import read_darknet
+
+        return read_darknet(path, Path(weights), Path(names)).eval()
+    spec = require_spec(path)
+    model = network_class(spec.params.name)(spec)
     try:
         model.load_state_dict(load_file(path))
     except RuntimeError:

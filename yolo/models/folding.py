@@ -4,10 +4,9 @@ Such a layer only scales and shifts, which the convolution before it can do to i
 instead of to every pixel. Gradients still reach both layers, and the state dict is unchanged.
 """
 
-from functools import partial
+from functools import cache
 
 import torch
-from timm.layers.norm_act import BatchNormAct2d
 from torch import Tensor, nn
 
 
@@ -15,9 +14,7 @@ def fold_batch_norms(network: nn.Module, example: Tensor) -> None:
     """`network` is in eval mode and returns a list of tensors. Its statistics must stay fixed."""
     pairs, expected = _trace(network, example)
     for conv, norm in pairs:
-        conv.forward = partial(_convolve, conv, norm)  # type: ignore[method-assign]
-        rest = norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity()
-        norm.forward = rest.forward  # type: ignore[method-assign]
+        fold(conv, norm)
     # A network that also uses a convolution's output elsewhere shows here, and stays unfolded.
     with torch.no_grad():
         results = zip(network(example), expected, strict=True)
@@ -26,13 +23,25 @@ def fold_batch_norms(network: nn.Module, example: Tensor) -> None:
                 del conv.forward, norm.forward
 
 
-def _convolve(conv: nn.Conv2d, norm: nn.BatchNorm2d, inputs: Tensor) -> Tensor:
+def fold(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> None:
+    """`norm` alone takes the output of `conv`."""
+    settled = cache(lambda: _folded(conv, norm))
+
+    def convolve(inputs: Tensor) -> Tensor:
+        # A network that has begun to predict is not trained again.
+        weights = settled() if torch.is_inference_mode_enabled() else _folded(conv, norm)
+        return conv._conv_forward(inputs, *weights)
+
+    conv.forward = convolve  # type: ignore[method-assign, assignment]
+    rest = getattr(norm, "act", nn.Identity())  # timm's layer holds the activation too
+    norm.forward = rest.forward  # type: ignore[method-assign]
+
+
+def _folded(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
     assert norm.running_mean is not None and norm.running_var is not None
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
     mean = norm.running_mean if conv.bias is None else norm.running_mean - conv.bias
-    return conv._conv_forward(
-        inputs, conv.weight * scale.view(-1, 1, 1, 1), norm.bias - mean * scale
-    )
+    return conv.weight * scale.view(-1, 1, 1, 1), norm.bias - mean * scale
 
 
 @torch.no_grad()
@@ -40,6 +49,8 @@ def _trace(
     network: nn.Module, example: Tensor
 ) -> tuple[list[tuple[nn.Conv2d, nn.BatchNorm2d]], list[Tensor]]:
     """The convolutions that feed a BatchNorm directly, and the network's output."""
+    from timm.layers.norm_act import BatchNormAct2d  # slow to load, and `fold` does without
+
     makers: dict[Tensor, nn.Conv2d] = {}
     pairs = []
 

@@ -1,181 +1,155 @@
-"""The `yolo` network: a backbone, a small top-down neck and an anchor head for each grid."""
+"""What training and prediction ask of a network, whichever it is."""
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Literal, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from yolo.anchors import Grid
-from yolo.models.backbone import STRIDES, Backbone
-from yolo.models.edges import EDGE_CHANNELS, refine
+from yolo.boxes import Array, Truth
+from yolo.errors import UserError
+from yolo.models.batch import Outputs, Targets
 from yolo.models.slots import Slots
 from yolo.models.spec import ModelSpec
+from yolo.params import ModelParams
 
-WIDTHS = {8: 64, 16: 96, 32: 128}  # finer maps are narrower, which evens out their cost
-DROPOUT = 0.3  # of the deepest features, which a few hundred images would overfit
 INITIAL_OBJECTNESS = -4.7  # most slots are empty
-INITIAL_EDGE_LOGIT = -2.0
-EDGE_WIDTH = 48
+
+# What a tensor depends on: nothing; the grids; or, with a row for each anchor, the classes too.
+Part = Literal["body", "head", "rows"]
 
 
-class Outputs(NamedTuple):
-    """Raw values for B images and N slots."""
+class Network(nn.Module, ABC):
+    """A layer whose values leave the network is called `output`, which the optimiser relies on."""
 
-    offsets: Tensor  # [B, N, 4], see Slots.decode
-    objectness: Tensor  # [B, N] logits
-    classes: Tensor  # [B, N, C] logits
-    edges: Tensor | None  # see edges.refine
-
-
-def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.SiLU(inplace=True),
-    )
-
-
-class Level(nn.Module):
-    """One map of the neck: the backbone's own, the level above, and detail from the map below."""
-
-    def __init__(self, stride: int, channels: dict[int, int], with_detail: bool) -> None:
-        super().__init__()
-        self.stride, width = stride, WIDTHS[stride]
-        self.lateral = _conv(channels[stride], width)
-        # Above the deepest level is the mean of the whole image.
-        self.above = (
-            nn.Conv2d(channels[32], width, 1)
-            if stride == 32
-            else _conv(WIDTHS[2 * stride], width, 3)
-        )
-        self.detail = (
-            _conv(channels[stride // 2], width, kernel=3, stride=2) if with_detail else None
-        )
-
-    def forward(self, maps: dict[int, Tensor], above: Tensor) -> Tensor:
-        side = int(maps[self.stride].shape[-1])
-        above = self.above(above)
-        if self.stride < 32:
-            above = F.interpolate(above, (side, side))
-        fused = self.lateral(maps[self.stride]) + above
-        if self.detail:
-            fused = fused + _resized(self.detail(maps[self.stride // 2]), side)
-        return fused
-
-
-class Head(nn.Module):
-    def __init__(self, grid: Grid, class_count: int) -> None:
-        super().__init__()
-        self.cell = grid.cell
-        self.stride = max(stride for stride in STRIDES if stride <= grid.cell)
-        self.anchor_count, self.row_length = len(grid.anchors), 5 + class_count
-        width = WIDTHS[self.stride]
-        self.tower = nn.Sequential(_conv(width, width, 3), _conv(width, width, 3))
-        self.output = nn.Linear(width, len(grid.anchors) * self.row_length)
-        # Added to every anchor's row, so that a rare shape learns from the common ones.
-        self.shared = nn.Linear(width, self.row_length, bias=False)
-        with torch.no_grad():
-            self.shared.weight.zero_()
-            self.output.weight.normal_(std=0.01)
-            self.output.bias.zero_().view(-1, self.row_length)[:, 4] = INITIAL_OBJECTNESS
-
-    def forward(self, maps: dict[int, Tensor], image_size: int) -> Tensor:
-        features = self.tower(_resized(maps[self.stride], image_size // self.cell))
-        # Half precision would round boxes to whole pixels.
-        with torch.autocast(features.device.type, enabled=False):
-            cells = features.flatten(2).transpose(1, 2).float()
-            weight = self.output.weight + self.shared.weight.repeat(self.anchor_count, 1)
-            rows = F.linear(cells, weight, self.output.bias)
-        return rows.reshape(-1, int(cells.shape[1]) * self.anchor_count, self.row_length)
-
-
-class EdgeHead(nn.Module):
-    """The map that `refine` reads, one level finer than the finest grid's."""
-
-    def __init__(self, above: int, channels: dict[int, int]) -> None:
-        super().__init__()
-        self.above_stride, self.stride = above, max(above // 2, min(STRIDES))
-        self.above = _conv(WIDTHS[above], EDGE_WIDTH)
-        self.lateral = _conv(channels[self.stride], EDGE_WIDTH)
-        self.tower = _conv(EDGE_WIDTH, EDGE_WIDTH, 3)
-        self.output = nn.Conv2d(EDGE_WIDTH, EDGE_CHANNELS, 3, padding=1)
-        with torch.no_grad():
-            assert self.output.bias is not None
-            self.output.weight.normal_(std=0.01)
-            self.output.bias.zero_()[:4] = INITIAL_EDGE_LOGIT
-
-    def forward(self, maps: dict[int, Tensor], fused: dict[int, Tensor]) -> Tensor:
-        lateral = self.lateral(maps[self.stride])
-        above = _resized(self.above(fused[self.above_stride]), int(lateral.shape[-1]))
-        return self.output(self.tower(lateral + above)).float()
-
-
-def _resized(features: Tensor, side: int) -> Tensor:
-    same = int(features.shape[-1]) == side
-    return features if same else F.interpolate(features, (side, side), mode="bilinear")
-
-
-class Network(nn.Module):
+    backbone: nn.Module  # when pretrained, it learns slowly and keeps its BatchNorm statistics
     mean: Tensor
     std: Tensor
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.spec = spec
-        self.backbone = Backbone(spec.params.backbone)
-        heads = [Head(grid, len(spec.known_classes)) for grid in spec.grids]
-        channels, finest = self.backbone.channels, min(head.stride for head in heads)
-        self.neck = nn.ModuleList(
-            Level(stride, channels, with_detail=stride == finest and stride // 2 in channels)
-            for stride in reversed(STRIDES)
-            if stride >= finest
-        )
-        self.heads = nn.ModuleList(heads)
-        self.edges = EdgeHead(finest, channels) if spec.refines_edges else None
+        self._slots: dict[tuple[int, torch.device], Slots] = {}
         for name, values in spec.preprocessing:
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
-        self.train()
 
+    # Starting
+
+    @classmethod
+    @abstractmethod
+    def plan(
+        cls, params: ModelParams, classes: list[str], image_size: int, box_sizes: Array
+    ) -> ModelSpec:
+        """The network that the params ask for. `box_sizes` is [N, 2], of the training boxes."""
+
+    @classmethod
+    def starting_weights(cls, params: ModelParams) -> Path | None:
+        return None if isinstance(params.pretrained, bool) else params.local_file("pretrained")
+
+    def load_backbone(self, path: Path) -> None:
+        """Take a safetensors file that is not one of our models."""
+        raise UserError(f"model.pretrained: {path} is not a yolo-dvc model")
+
+    def part_of(self, name: str) -> Part:
+        return "rows" if ".output." in name else "body"
+
+    def describe(self) -> str:
+        """For the log: what it does in place of the params that do not apply."""
+        return ""
+
+    @abstractmethod
+    def describe_reach(self, objects: Truth) -> str:
+        """How many of the training boxes it is unlikely to learn."""
+
+    # Training
+
+    @abstractmethod
     def forward(self, images: Tensor) -> Outputs:
         """`images` is [B, 3, S, S], RGB from 0 to 255."""
-        maps = self.backbone((images - self.mean).div_(self.std))
-        if self.training:  # several times as fast as F.dropout on a CPU
-            maps[32] = maps[32] * torch.rand_like(maps[32]).gt_(DROPOUT).div_(1 - DROPOUT)
-        above, fused = maps[32].mean((2, 3), keepdim=True), {}
-        for level in self.neck:
-            above = fused[level.stride] = level(maps, above)
-        rows = torch.cat([head(fused, int(images.shape[-1])) for head in self.heads], dim=1)
-        edges = self.edges(maps, fused) if self.edges else None
-        return Outputs(rows[..., :4], rows[..., 4], rows[..., 5:], edges)
 
-    def rows(self, images: Tensor, slots: Slots, mirror: bool) -> Tensor:
-        """[B, N, 5 + classes] for `postprocess`. `mirror` adds a look at the mirror image."""
+    @abstractmethod
+    def loss(self, outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
+        """A value for each of LOSS_PARTS."""
+
+    @abstractmethod
+    def freeze(self, stride: int) -> None:
+        """Stop training the backbone's layers up to this stride."""
+
+    def accepts(self, image_size: int) -> bool:
+        """Whether it also runs at this size, which its cells divide."""
+        return True
+
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        """On a CPU, where depthwise convolutions wait on memory and not on arithmetic."""
+        return True
+
+    def speed_up(self) -> None:
+        """For a CPU, once the backbone is in eval mode for good."""
+
+    def on(self, device: torch.device) -> Self:
+        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # A GPU would spend more on launching the extra small kernels than it saves.
+        if device.type == "cpu" and not any(part.training for part in self.backbone.children()):
+            self.speed_up()
+        return self
+
+    def slots(self, image_size: int) -> Slots:
+        if (key := (image_size, self.mean.device)) not in self._slots:
+            if any(image_size % grid.cell for grid in self.spec.grids) or not self.accepts(
+                image_size
+            ):
+                raise UserError(f"this network does not run at a size of {image_size}")
+            self._slots[key] = Slots(self.spec.grids, *key)
+        return self._slots[key]
+
+    def normalised(self, images: Tensor) -> Tensor:
+        return (images - self.mean).div_(self.std)
+
+    # Predicting
+
+    @abstractmethod
+    def decode(self, outputs: Outputs, slots: Slots) -> tuple[Tensor, Tensor]:
+        """Boxes [B, N, 4] and the scores [B, N, classes] of the classes that it reports."""
+
+    @torch.no_grad()
+    def rows(self, images: Tensor, mirror: bool = False, clip: bool = False) -> Tensor:
+        """[B, N, 5 + classes] for `postprocess`, from RGB [B, 3, S, S] of 0 to 255.
+
+        `mirror` adds a look at the mirror image. `clip` cuts boxes at the image's edge, and takes
+        the objectness from those with nothing left.
+        """
+        size = int(images.shape[-1])
+        if tuple(images.shape[1:]) != (3, size, size):
+            raise UserError(f"images should be [images, 3, size, size], not {list(images.shape)}")
+        slots = self.slots(size)
         boxes, objectness, classes = self._look(images, slots)
         if mirror and self.spec.symmetric:
             flipped, other_objectness, other_classes = (
                 part.index_select(1, slots.mirrored) for part in self._look(images.flip(3), slots)
             )
             x1, y1, x2, y2 = flipped.unbind(-1)
-            other_boxes = torch.stack([slots.image_size - x2, y1, slots.image_size - x1, y2], -1)
+            other_boxes = torch.stack([size - x2, y1, size - x1, y2], -1)
             share = other_objectness / (objectness + other_objectness + 1e-12)
             boxes = boxes + share * (other_boxes - boxes)
             classes = classes + share * (other_classes - classes)
             objectness = (objectness + other_objectness) / 2
-        low, high = boxes.clamp(0, slots.image_size).split(2, dim=-1)
+        low, high = (boxes.clamp(0, size) if clip else boxes).split(2, dim=-1)
+        if clip:
+            objectness = objectness * ((high - low).amin(-1, keepdim=True) > 0)
         return torch.cat([(low + high) / 2, high - low, objectness, classes], dim=-1)
 
     def _look(self, images: Tensor, slots: Slots) -> tuple[Tensor, Tensor, Tensor]:
-        """Boxes [B, N, 4], objectness [B, N, 1] and class scores [B, N, classes]."""
         outputs = self(images)
-        boxes, objectness = slots.decode(outputs.offsets), outputs.objectness[..., None]
-        if outputs.edges is not None:
-            best = objectness.topk(slots.refined, dim=1).indices.expand(-1, -1, 4)
-            refined = refine(boxes.gather(1, best), outputs.edges, slots.image_size)
-            boxes = boxes.scatter(1, best, refined)
-        classes = outputs.classes.softmax(-1)[..., : len(self.spec.classes)]
-        return boxes, objectness.sigmoid(), classes
+        boxes, classes = self.decode(outputs, slots)
+        return boxes, outputs.objectness[..., None].sigmoid(), classes
 
-    def on(self, device: torch.device) -> "Network":
-        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return self
+
+def split_rows(rows: Tensor, edges: Tensor | None = None) -> Outputs:
+    return Outputs(rows[..., :4], rows[..., 4], rows[..., 5:], edges)
+
+
+def dropout(features: Tensor, share: float) -> Tensor:
+    """Several times as fast as F.dropout on a CPU."""
+    return features * torch.rand_like(features).gt_(share).div_(1 - share)

@@ -11,8 +11,18 @@ from yolo.errors import UserError
 from yolo.params import ModelParams
 from yolo.schema import Schema, validate
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "yolo-dvc"  # one key, because safetensors orders several at random
+MOST_WEIGHTS = 500_000_000  # an ONNX file ends at 2 GB
+
+_FOR_DARKNET = dict.fromkeys(["cfg", "weights", "names"], "not used")
+# For each network, the keys of `model` that it does not follow.
+UNUSED = {
+    "yolo": _FOR_DARKNET,
+    "skipnet": {"backbone": "not used", **_FOR_DARKNET},
+    "darknet": dict.fromkeys(["grid_size", "anchors", "backbone"], "taken from model.cfg"),
+}
+AS_WRITTEN = {"grid_size": "32", "anchors": "[5, 3, 1, 1/3, 1/5]"}
 
 
 class Preprocessing(Schema):
@@ -29,15 +39,40 @@ class ModelSpec(Schema):
     preprocessing: Preprocessing
     params: ModelParams
     grids: list[Grid] = Field(min_length=1)
-    backbone_sha256: str | None  # of the file that the backbone started from
+    backbone_sha256: str | None = None  # of the file that the backbone started from
     # Format 1 lacks these, and means their defaults.
     refines_edges: bool = False
     symmetric: bool = False  # trained on mirror images too
     unreported: list[str] = []  # classes that it tells from `classes`, but does not report
+    # Formats 1 and 2 lack this.
+    cfg: str = ""  # a Darknet model's layers
 
     @property
     def known_classes(self) -> list[str]:
         return self.classes + self.unreported
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.backbone_sha256 is not None
+
+    @property
+    def unused_params(self) -> dict[str, str]:
+        """Keys of `model`, and what to show in place of their values."""
+        unused = UNUSED[self.params.name]
+        about_imagenet = isinstance(self.params.pretrained, bool) and "backbone" in unused
+        return unused | ({"pretrained": "not used"} if about_imagenet else {})
+
+
+def refuse_unused(params: ModelParams) -> None:
+    """A param that cannot take effect must be at its default."""
+    defaults = ModelParams()
+    for key, reason in UNUSED[params.name].items():
+        if getattr(params, key) != (default := getattr(defaults, key)):
+            value = AS_WRITTEN.get(key, default or '""')
+            raise UserError(
+                f"model.{key}: with model.name {params.name} it is {reason}. "
+                f"Delete the key, or put it back to {value}"
+            )
 
 
 def read_spec(path: Path) -> ModelSpec | None:

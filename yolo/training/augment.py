@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from yolo.models.batch import CROWD, PADDING, Targets
 from yolo.params import AugmentParams
-from yolo.training.targets import CROWD, PADDING, Targets
 
 BACKDROP = 114.0
 MIN_VISIBLE = 0.25  # share of a box that must stay in view

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from yolo.boxes import sizes
 from yolo.data.manifest import Manifest
+from yolo.models.batch import Targets
 from yolo.models.network import Network
 from yolo.models.slots import Slots
 from yolo.params import TrainParams
@@ -15,7 +16,7 @@ from yolo.settings import Settings
 from yolo.training import team
 from yolo.training.images import ImageStore
 from yolo.training.optimise import epoch_sizes
-from yolo.training.targets import Targets, TargetStore
+from yolo.training.targets import TargetStore
 from yolo.training.trainer import seed_for
 
 
@@ -25,9 +26,9 @@ class Batches:
     def __init__(
         self, manifest: Manifest, model: Network, params: TrainParams, settings: Settings
     ) -> None:
-        self._params, self._grids, self._device = params, model.spec.grids, model.mean.device
+        self._params, self._model, self._device = params, model, model.mean.device
         self._count = len(manifest.files)
-        self._sizes = epoch_sizes(model.spec, sizes(manifest.truth.objects.boxes), params)
+        self._sizes = epoch_sizes(model, sizes(manifest.truth.objects.boxes), params)
         self._targets = TargetStore(manifest, self._device)
         self.images = ImageStore(manifest, self._device, settings)
         self.epoch_steps = math.ceil(self._count / params.batch_size)
@@ -37,7 +38,7 @@ class Batches:
         places = torch.arange(self.epoch_steps * self._params.batch_size) % self._count
         first_epoch, skipped = divmod(step, self.epoch_steps)
         for epoch in range(first_epoch, self._params.epochs):
-            slots = Slots(self._grids, self._sizes[epoch], self._device)
+            slots = self._model.slots(self._sizes[epoch])
             chance = torch.Generator().manual_seed(seed_for(self._params.seed, epoch))
             order = torch.randperm(self._count, generator=chance)[places]
             order = order.view(self.epoch_steps, team.size(), -1)[skipped:, team.rank()]

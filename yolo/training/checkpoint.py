@@ -15,7 +15,7 @@ from torch import Tensor
 from yolo.data.manifest import Manifest, manifest_path
 from yolo.errors import UserError
 from yolo.models.spec import ModelSpec
-from yolo.params import TrainParams
+from yolo.params import ModelParams, TrainParams
 from yolo.training import team
 
 DIGEST_BYTES = 32
@@ -23,13 +23,16 @@ MOST_TIME_SAVING = 0.02  # share of the training time
 PACKAGES = ("torch", "timm", "numpy", "pillow")
 
 
-def describe_run(manifest: Manifest, spec: ModelSpec, params: TrainParams) -> bytes:
+def describe_run(
+    manifest: Manifest, spec: ModelSpec, model: ModelParams, params: TrainParams
+) -> bytes:
     """A digest of the params, starting weights, data and code."""
     modules = [module for name, module in sorted(sys.modules.items()) if name.startswith("yolo.")]
     code = [Path(str(module.__file__)) for module in modules]
     digest = hashlib.sha256((spec.model_dump_json() + params.model_dump_json()).encode())
     digest.update(" ".join(map(version, PACKAGES)).encode())
-    for path in (*code, manifest_path(manifest.folder), *manifest.paths):
+    names = [model.local_file("names")] if model.weights else []  # they say what the weights know
+    for path in (*code, *names, manifest_path(manifest.folder), *manifest.paths):
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.digest()
 

@@ -9,14 +9,14 @@ from tqdm import tqdm
 from yolo.data.manifest import Manifest
 from yolo.device import describe_device, prepare_device, training_precision
 from yolo.errors import UserError
+from yolo.models.batch import LOSS_PARTS
 from yolo.models.network import Network
 from yolo.params import ModelParams, TrainParams
 from yolo.settings import Settings
 from yolo.training import team
 from yolo.training.batches import Batches
 from yolo.training.checkpoint import Checkpoint, describe_run
-from yolo.training.loss import LOSS_PARTS
-from yolo.training.start import settle_backbone, starting_model
+from yolo.training.start import starting_model
 from yolo.training.trainer import Trainer
 
 HISTORY_COLUMNS = ("epoch", "total", *LOSS_PARTS)
@@ -38,14 +38,19 @@ def train(
     device = prepare_device(settings)
     torch.manual_seed(params.seed)
     model = starting_model(manifest, model_params, params)
+    if team.is_writer() and (description := model.describe()):
+        print(description)
     if not params.epochs:
         return model.eval(), []
-    if model_params.pretrained:
-        settle_backbone(model, params.frozen_stride)
-        model.backbone.speed_up_for(device)
+    if team.is_writer():
+        print(model.describe_reach(manifest.truth.objects))
+    if model.spec.is_pretrained:
+        model.backbone.eval()  # a few hundred images would only disturb its statistics
+        model.freeze(params.frozen_stride)  # the layers on the largest maps are the slowest
 
     try:
-        losses = _fit(model.on(device), manifest, params, settings, checkpoint)
+        run = describe_run(manifest, model.spec, model_params, params)
+        losses = _fit(model.on(device), manifest, params, settings, checkpoint, run)
     except torch.OutOfMemoryError:
         raise UserError(
             f"{describe_device(device)} is out of memory: lower train.batch_size "
@@ -62,16 +67,17 @@ def _fit(
     params: TrainParams,
     settings: Settings,
     checkpoint: Checkpoint,
+    run: bytes,
 ) -> list[list[float]]:
     device, quiet = model.mean.device, not team.is_writer()
-    precision = training_precision(device, model.spec.params.backbone, settings)
+    precision = training_precision(device, model.gains_from_bfloat16, settings)
     batches = Batches(manifest, model, params, settings)
     trainer = Trainer(model, params, batches.epoch_steps, precision)
     machine = f"{describe_device(device)} in {str(precision).removeprefix('torch.')}"
     machine += f", {team.size()} processes" * (team.size() > 1)
     machine += ", not repeatably" * (not settings.deterministic)
 
-    if saved := checkpoint.open(describe_run(manifest, model.spec, params), machine, device):
+    if saved := checkpoint.open(run, machine, device):
         # Optimisers make their state, and DistributedDataParallel settles the order of its sums,
         # in a first step. All that it learns is overwritten.
         trainer.step(*next(batches.from_step(0)))

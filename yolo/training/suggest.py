@@ -11,9 +11,9 @@ from yolo.data.selection import select
 from yolo.data.sources import open_source
 from yolo.data.splits import choose_splits
 from yolo.errors import UserError, listing
+from yolo.models.reach import ACCEPTABLE, best_setting
 from yolo.params import DataParams, ModelParams
 from yolo.settings import load_settings
-from yolo.training.reach import ACCEPTABLE, best_setting
 
 IMAGE_SIZES = (256, 384, 512, 640)  # a larger one is the user's choice to pay for
 

@@ -1,24 +1,14 @@
-"""The true boxes of a batch, padded to one shape so that no step asks how many there are."""
-
-from typing import NamedTuple
+"""A split's true boxes, on the device."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from yolo.data.manifest import Manifest
-
-PADDING, CROWD = -1, -2
-
-
-class Targets(NamedTuple):
-    boxes: Tensor  # [B, M, 4]
-    labels: Tensor  # [B, M]: a class from 0, PADDING or CROWD
+from yolo.models.batch import CROWD, PADDING, Targets
 
 
 class TargetStore:
-    """A split's boxes on the device."""
-
     def __init__(self, manifest: Manifest, device: torch.device) -> None:
         truth = manifest.truth
         starts = truth.starts(len(manifest.files))

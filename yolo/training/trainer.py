@@ -4,14 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from yolo.models.batch import LOSS_PARTS, Targets
 from yolo.models.network import Network
 from yolo.models.slots import Slots
 from yolo.params import TrainParams
 from yolo.training import team
 from yolo.training.augment import augment
-from yolo.training.loss import LOSS_PARTS, detection_loss
 from yolo.training.optimise import WeightAverage, build_optimizers, rate_factor
-from yolo.training.targets import Targets
 
 
 def seed_for(*numbers: int) -> int:
@@ -41,7 +40,7 @@ class Trainer:
         images, targets = augment(images, targets, slots.image_size, self.params.augment)
         with torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
             outputs = self.forward(images.contiguous(memory_format=torch.channels_last))
-        parts = detection_loss(outputs, targets, slots)
+        parts = self.model.loss(outputs, targets, slots)
         self.scaler.scale(parts.sum()).backward()
 
         factor = rate_factor(self.steps_done, self.epoch_steps * self.params.epochs, self.params)

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from yolo.models.batch import CROWD, Targets
 from yolo.models.slots import Slots
-from yolo.training.targets import CROWD, Targets
 
 ANCHORS_PER_OBJECT = 2
 SLOTS_PER_OBJECT = 6

@@ -4,13 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from yolo.models.assign import assign, in_crowds, paired_iou
+from yolo.models.batch import Outputs, Targets
 from yolo.models.edges import refine
-from yolo.models.network import Outputs
 from yolo.models.slots import Slots
-from yolo.training.assign import assign, in_crowds, paired_iou
-from yolo.training.targets import Targets
 
-LOSS_PARTS = ("box", "objectness", "class")
 BOX_WEIGHT = 5.0
 EDGE_WEIGHT = 5.0
 JITTER = 0.07  # of a box's size
@@ -18,10 +16,13 @@ JITTER = 0.07  # of a box's size
 CALIBRATION = 0.7
 
 
-def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
+def detection_loss(
+    outputs: Outputs, targets: Targets, slots: Slots, rival_classes: bool = True
+) -> Tensor:
     """The weighted LOSS_PARTS, each a mean over the slots that hold an object.
 
     Objectness learns the IoU of its own box, so that scores rank well-placed boxes first.
+    Rival classes share a softmax; otherwise each has a sigmoid.
     """
     boxes, logits = slots.decode(outputs.offsets), outputs.objectness + CALIBRATION
     owners = assign(slots, boxes, logits.sigmoid(), targets)
@@ -43,15 +44,20 @@ def detection_loss(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
 
     quality = iou.detach() * taken
     objectness = F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
-    classes = F.cross_entropy(
-        outputs.classes.flatten(0, 1), true_labels.flatten(), reduction="none"
-    )
+    classes = _class_errors(outputs.classes.flatten(0, 1), true_labels.flatten(), rival_classes)
     parts = [
         box,
         (objectness * (taken | ~in_crowds(slots, targets))).sum(),
         (classes.view_as(taken) * weights).sum(),
     ]
     return torch.stack(parts) / taken.sum().clamp(min=1)
+
+
+def _class_errors(logits: Tensor, labels: Tensor, rivals: bool) -> Tensor:
+    if rivals:
+        return F.cross_entropy(logits, labels, reduction="none")
+    wanted = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)
+    return F.binary_cross_entropy_with_logits(logits, wanted.float(), reduction="none").sum(1)
 
 
 def _box_errors(boxes: Tensor, true_boxes: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,6 +13,7 @@ SMALLEST_SIDE = 0.5  # cells; of the square with the box's area
 LARGEST_STRETCH = 4.0  # of an anchor's side, either way
 ACCEPTABLE = 0.02  # share of the boxes
 WIDE_RANGE = 4.0  # between the sides of small and large boxes; it calls for several grids
+SHARED_SLOT = "in another box's cell and anchor"
 
 
 def out_of_reach(objects: Truth, grids: list[Grid]) -> dict[str, int]:
@@ -30,19 +31,23 @@ def out_of_reach(objects: Truth, grids: list[Grid]) -> dict[str, int]:
     return {
         "under half a cell across": int(small.sum()),
         "unlike every anchor": int((unlike & ~small).sum()),
-        "in another box's cell and anchor": slots.shape[1] - len(distinct),
+        SHARED_SLOT: slots.shape[1] - len(distinct),
     }
 
 
-def describe_reach(objects: Truth, image_size: int, params: ModelParams) -> str:
-    reasons = _reasons(objects, params.grid_size, params.anchors)
-    missed = sum(reasons.values())
-    text = f"The grid and anchors cannot reach {missed} of {len(objects)} training boxes"
-    if not missed:
-        return text + "."
-    text += ": " + ", ".join(f"{n} {reason}" for reason, n in reasons.items() if n) + "."
+def describe_misses(reasons: dict[str, int], box_count: int) -> str:
+    text = (
+        f"The grid and anchors cannot reach {sum(reasons.values())} of {box_count} training boxes"
+    )
+    details = ", ".join(f"{count} {reason}" for reason, count in reasons.items() if count)
+    return f"{text}: {details}." if details else f"{text}."
 
-    lines, good_enough = [text], min(missed / 2, ACCEPTABLE * len(objects))
+
+def describe_reach(objects: Truth, image_size: int, params: ModelParams) -> str:
+    """The misses of the `yolo` network, and the params that would have fewer."""
+    reasons = _reasons(objects, params.grid_size, params.anchors)
+    lines, missed = [describe_misses(reasons, len(objects))], sum(reasons.values())
+    good_enough = min(missed / 2, ACCEPTABLE * len(objects))
     for zoom in (1, 2, 4):
         if missed <= good_enough or zoom * image_size > LARGEST_IMAGE:
             break

@@ -1,0 +1,24 @@
+"""What a loss compares: a network's outputs for a batch, and the batch's true boxes."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+LOSS_PARTS = ("box", "objectness", "class")
+PADDING, CROWD = -1, -2
+
+
+class Outputs(NamedTuple):
+    """Raw values for B images and N slots."""
+
+    offsets: Tensor  # [B, N, 4], which each network decodes to boxes
+    objectness: Tensor  # [B, N] logits
+    classes: Tensor  # [B, N, C] logits
+    edges: Tensor | None = None  # see edges.refine
+
+
+class Targets(NamedTuple):
+    """Padded to one shape, so that no step asks how many boxes there are."""
+
+    boxes: Tensor  # [B, M, 4]
+    labels: Tensor  # [B, M]: a class from 0, PADDING or CROWD

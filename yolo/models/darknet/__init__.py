@@ -1,0 +1,1 @@
+"""YOLO networks in the .cfg and .weights files of Darknet."""
