@@ -15,7 +15,7 @@ data:
   split_seed: 0
 
 model:
-  name: yolo # or skipnet, darknet
+  name: yolo # yolo, skipnet or darknet
   grid_size: 32 # a cell's side in pixels, 8 to 64, or a list such as [8, 16, 32]
   anchors: [5, 3, 1, 1/3, 1/5] # ratios, [width, height] pairs, or auto
   backbone: mobilenetv4_conv_small.e2400_r224_in1k

@@ -22,7 +22,9 @@ UNUSED = {
     "skipnet": {"backbone": "not used", **_FOR_DARKNET},
     "darknet": dict.fromkeys(["grid_size", "anchors", "backbone"], "taken from model.cfg"),
 }
-AS_WRITTEN = {"grid_size": "32", "anchors": "[5, 3, 1, 1/3, 1/5]"}
+AS_WRITTEN = {"grid_size": "32", "anchors": "[5, 3, 1, 1/3, 1/5]"} | dict.fromkeys(
+    _FOR_DARKNET, '""'
+)
 
 
 class Preprocessing(Schema):
@@ -66,13 +68,14 @@ class ModelSpec(Schema):
 def refuse_unused(params: ModelParams) -> None:
     """A param that cannot take effect must be at its default."""
     defaults = ModelParams()
-    for key, reason in UNUSED[params.name].items():
-        if getattr(params, key) != (default := getattr(defaults, key)):
-            value = AS_WRITTEN.get(key, default or '""')
-            raise UserError(
-                f"model.{key}: with model.name {params.name} it is {reason}. "
-                f"Delete the key, or put it back to {value}"
-            )
+    faults = [
+        f"model.{key}: with model.name {params.name} it is {reason}; "
+        f"delete the key or put it back to {AS_WRITTEN.get(key, getattr(defaults, key))}"
+        for key, reason in UNUSED[params.name].items()
+        if getattr(params, key) != getattr(defaults, key)
+    ]
+    if faults:
+        raise UserError(". ".join(faults))
 
 
 def read_spec(path: Path) -> ModelSpec | None:

@@ -38,12 +38,11 @@ def train(
     device = prepare_device(settings)
     torch.manual_seed(params.seed)
     model = starting_model(manifest, model_params, params)
-    if team.is_writer() and (description := model.describe()):
+    if description := model.describe():
         print(description)
     if not params.epochs:
         return model.eval(), []
-    if team.is_writer():
-        print(model.describe_reach(manifest.truth.objects))
+    print(model.describe_reach(manifest.truth.objects))
     if model.spec.is_pretrained:
         model.backbone.eval()  # a few hundred images would only disturb its statistics
         model.freeze(params.frozen_stride)  # the layers on the largest maps are the slowest
@@ -83,10 +82,9 @@ def _fit(
         trainer.step(*next(batches.from_step(0)))
         trainer.restore(saved)
     first, steps = trainer.steps_done, batches.epoch_steps * params.epochs
-    if not quiet:
-        kept = "streamed from disk" if batches.images.streams else "held in memory"
-        resuming = f". Resuming after step {first} of {steps}" * (first > 0)
-        print(f"Training on {machine}: {len(manifest.files)} images, {kept}{resuming}", flush=True)
+    kept = "streamed from disk" if batches.images.streams else "held in memory"
+    resuming = f". Resuming after step {first} of {steps}" * (first > 0)
+    print(f"Training on {machine}: {len(manifest.files)} images, {kept}{resuming}", flush=True)
 
     start = time.perf_counter()
     with tqdm(total=steps, initial=first, unit="step", mininterval=1, disable=quiet) as progress:
@@ -101,8 +99,7 @@ def _fit(
                 progress.set_postfix(dict(zip(LOSS_PARTS, losses, strict=True)), refresh=False)
             if checkpoint.is_due:
                 checkpoint.save(trainer.state())
-    if not quiet:
-        print(f"{steps - first} steps took {time.perf_counter() - start:.2f} s")
+    print(f"{steps - first} steps took {time.perf_counter() - start:.2f} s")
     trainer.average.apply()
     return trainer.losses.tolist()
 

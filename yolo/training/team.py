@@ -2,10 +2,11 @@
 
 import os
 import shlex
+import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 import torch
 from torch import Tensor, distributed, nn
@@ -50,7 +51,7 @@ def launch(module: str, settings: Settings) -> None:
 
 @contextmanager
 def joined(settings: Settings) -> Iterator[Settings]:
-    """The settings of this process, with a GPU of its own."""
+    """The settings of this process, with a GPU of its own. Only the writer's prints show."""
     if not distributed.is_torchelastic_launched():
         yield settings
         return
@@ -60,7 +61,8 @@ def joined(settings: Settings) -> Iterator[Settings]:
         device = torch.device("cuda", (device.index or 0) + int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    yield settings.model_copy(update={"device": str(device)})
+    with redirect_stdout(sys.stdout if is_writer() else None):
+        yield settings.model_copy(update={"device": str(device)})
     distributed.destroy_process_group()
 
 
