@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from tests.darknet_files import darknet_files, darknet_params
 from yolo.inference.predictor import Predictor
 from yolo.settings import Settings
 from yolo.training.trainer import Trainer
@@ -15,6 +16,11 @@ def test_cuda_is_used_and_repeats_its_bytes(trained, capsys):
     assert "Training on CUDA" in capsys.readouterr().out
     assert trained(MODEL, AUTO, epochs=2)[0].read_bytes() == first
     assert trained(MODEL, AUTO | {"YOLO_IMAGE_MEMORY_GB": 0}, epochs=2)[0].read_bytes() == first
+
+
+def test_the_other_networks_repeat_their_bytes(trained, tmp_path):
+    for model in ({"name": "skipnet"}, darknet_params(*darknet_files(tmp_path))):
+        assert trained(model, AUTO)[0].read_bytes() == trained(model, AUTO)[0].read_bytes()
 
 
 def test_a_step_never_waits_for_the_gpu(trained, monkeypatch):

@@ -7,7 +7,7 @@ from torchvision.ops import box_iou
 
 from yolo import postprocess
 from yolo.errors import UserError
-from yolo.inference.postprocess import WORTH_THREADS, _apart
+from yolo.inference.postprocess import WORTH_THREADS
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 seeds = pytest.mark.parametrize("seed", range(15))
@@ -89,13 +89,15 @@ def test_a_huge_box_costs_the_others_no_precision():
     torch.testing.assert_close(postprocess(rows), naive(rows, 0.25, 0.4))
 
 
-def test_moving_classes_apart_keeps_overlaps_within_a_class_only():
-    torch.manual_seed(0)
-    table = postprocess(random_rows(1, 100, 4), 0, 1).double()
-    boxes, labels = table[:, 1:5], table[:, 7]
-    moved = _apart(boxes[None], labels[None])[0]
-    expected = box_iou(boxes, boxes) * (labels[:, None] == labels)
-    torch.testing.assert_close(box_iou(moved, moved), expected)
+@seeds
+def test_the_route_for_a_gpu_gives_the_same_on_any_device(seed):
+    class AsIfOnGpu(torch.Tensor):
+        is_cuda = True
+
+    torch.manual_seed(seed)
+    rows = random_rows(3, 150, 80 if seed % 2 else 3)
+    table = postprocess(rows.as_subclass(AsIfOnGpu))
+    assert table.is_cuda and table.tolist() == postprocess(rows).tolist()
 
 
 @pytest.mark.parametrize("shape", [(2, 5, 7), (0, 5, 7), (2, 0, 7)])

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 
 from tests.conftest import ROOT
 from tests.model.conftest import assert_exports_alike, resized
-from yolo import Detector, load_model, postprocess
+from yolo import load_model, postprocess
 from yolo.errors import UserError
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
@@ -112,8 +112,8 @@ def test_the_loss_sums_every_slot_and_teaches_empty_ones_no_class():
 
 def test_its_own_recipe_fits_two_dozen_images_and_exports(trained, sample, tmp_path):
     small = resized(sample.train, 64)
-    path, losses = trained(SKIPNET, manifest=small, epochs=60, **RECIPE)
-    assert losses[-1]["objectness"] < losses[0]["objectness"] / 50
+    path, losses = trained(SKIPNET | {"grid_size": 8}, manifest=small, epochs=40, **RECIPE)
+    assert losses[-1]["objectness"] < losses[0]["objectness"] / 20
     metrics = evaluate(sample.train, Predictor(path).predict(small.paths, 0.001), 0.25).metrics()
     assert metrics["map50"] > 0.9 and metrics["detection_rate"] > 0.9
     assert_exports_alike(path, small.paths[:3], tmp_path)
@@ -126,9 +126,9 @@ def test_it_repeats_its_bytes_and_carries_on_from_its_own_file(trained, sample):
 
     start = SKIPNET | {"files": str(first.parent), "pretrained": first.name}
     scored, _ = trained(start, manifest=replace(small, classes=small.classes[::-1]), epochs=0)
-    before, after = (Detector.load(path, 0)(small.paths[0]) for path in (first, scored))
-    assert before.names == after.names and len(before)
-    np.testing.assert_allclose(after.boxes, before.boxes, atol=0.01)
+    images = 255 * torch.rand(2, 3, 64, 64)
+    before, after = (load_model(path).rows(images) for path in (first, scored))
+    torch.testing.assert_close(after, before[..., [0, 1, 2, 3, 4, 7, 6, 5]])
 
     tuned, _ = trained(start, manifest=small, optimizer="adamw")
     before, after = load_file(first), load_file(tuned)

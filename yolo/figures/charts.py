@@ -19,10 +19,11 @@ def loss_chart(columns: dict[str, list[float]], synthetic: bool) -> Figure:
             axes.plot(columns["epoch"], values, marker=".", markersize=4, label=name)
     if not columns["epoch"]:
         figure.text(0.5, 0.5, "Not trained here: train.epochs is 0", ha="center")
-    axes.set(xlabel="epoch", ylabel="mean loss", ylim=(0, None))
+    # The parts can lie orders of magnitude apart.
+    axes.set(xlabel="epoch", ylabel="mean loss", yscale="log" if columns["epoch"] else "linear")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     axes.grid()
-    axes.legend(loc="upper right")
+    axes.legend(loc="best", frameon=True)
     return figure
 
 

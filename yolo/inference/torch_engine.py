@@ -1,4 +1,4 @@
-"""Running a .safetensors model with torch."""
+"""Running a network with torch."""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,4 @@
-"""The detection loss."""
+"""The loss of the `yolo` and `darknet` networks."""
 
 import torch
 from torch import Tensor

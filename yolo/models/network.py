@@ -97,9 +97,8 @@ class Network(nn.Module, ABC):
 
     def slots(self, image_size: int) -> Slots:
         if (key := (image_size, self.mean.device)) not in self._slots:
-            if any(image_size % grid.cell for grid in self.spec.grids) or not self.accepts(
-                image_size
-            ):
+            divided = all(image_size % grid.cell == 0 for grid in self.spec.grids)
+            if not (divided and self.accepts(image_size)):
                 raise UserError(f"this network does not run at a size of {image_size}")
             self._slots[key] = Slots(self.spec.grids, *key)
         return self._slots[key]

@@ -1,5 +1,7 @@
 """SkipNet, the baseline: residual blocks, then linear layers that write every slot at once."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -73,7 +75,12 @@ class SkipNet(Network):
         hidden = nn.Sequential(
             nn.Flatten(), nn.Linear(inputs, HIDDEN[0]), nn.ReLU(), nn.Linear(*HIDDEN), nn.ReLU()
         )
-        self.head = nn.ModuleDict({"hidden": hidden, "output": nn.Linear(HIDDEN[1], outputs)})
+        output = nn.Linear(HIDDEN[1], outputs)
+        # Every slot starts empty. Silencing random outputs would kill most of the hidden ReLUs.
+        nn.init.zeros_(output.weight)
+        biases = output.bias.detach().zero_().view(-1, self.row_length)
+        biases[:, 2:4], biases[:, 4] = EMPTY_SIZE, -math.log(self.slot_count)
+        self.head = nn.ModuleDict({"hidden": hidden, "output": output})
         self.ratios: Tensor
         self.register_buffer("ratios", torch.tensor(spec.params.anchors).float(), persistent=False)
 
