@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 from yolo.evaluation.average_precision import RECALLS
 from yolo.evaluation.results import NO_CLASS, Evaluation
@@ -17,10 +18,13 @@ def loss_chart(columns: dict[str, list[float]], synthetic: bool) -> Figure:
     for name, values in columns.items():
         if name != "epoch":
             axes.plot(columns["epoch"], values, marker=".", markersize=4, label=name)
-    if not columns["epoch"]:
+    if columns["epoch"]:
+        axes.set_yscale("log")  # the parts can lie orders of magnitude apart
+        axes.yaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_locator=NullLocator())
+        axes.yaxis.set_major_formatter("{x:g}")
+    else:
         figure.text(0.5, 0.5, "Not trained here: train.epochs is 0", ha="center")
-    # The parts can lie orders of magnitude apart.
-    axes.set(xlabel="epoch", ylabel="mean loss", yscale="log" if columns["epoch"] else "linear")
+    axes.set(xlabel="epoch", ylabel="mean loss")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     axes.grid()
     axes.legend(loc="best", frameon=True)

@@ -22,9 +22,8 @@ UNUSED = {
     "skipnet": {"backbone": "not used", **_FOR_DARKNET},
     "darknet": dict.fromkeys(["grid_size", "anchors", "backbone"], "taken from model.cfg"),
 }
-AS_WRITTEN = {"grid_size": "32", "anchors": "[5, 3, 1, 1/3, 1/5]"} | dict.fromkeys(
-    _FOR_DARKNET, '""'
-)
+AS_WRITTEN = {"grid_size": "32", "anchors": "[5, 3, 1, 1/3, 1/5]"}  # defaults, as in params.yaml
+AS_WRITTEN |= dict.fromkeys(_FOR_DARKNET, '""')
 
 
 class Preprocessing(Schema):
