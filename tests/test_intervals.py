@@ -32,7 +32,9 @@ def test_a_draw_scores_as_the_split_with_those_images_would(seed, tmp_path):
     found = replace(found, scores=found.scores - 1e-9 * np.arange(len(found)))  # no ties
     picks = np.random.default_rng(seed).integers(14, size=14)
     matches = match(found, manifest.truth, IOUS)
-    measure = WeightedMetrics(count(manifest, found, matches[0], 0.25), found, matches)
+    measure = WeightedMetrics(
+        count(manifest, found, matches[0], 0.25), found, manifest.truth, matches
+    )
     drawn = measure(np.bincount(picks, minlength=14)[None].astype(np.float32))
 
     copy = replace(manifest, truth=repeated(manifest.truth, picks))

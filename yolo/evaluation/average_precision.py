@@ -1,29 +1,58 @@
-"""COCO's average precision."""
+"""COCO's average precision. Training uses it too, so it imports only the boxes and the matching."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
-from yolo.boxes import Array, Detections
-from yolo.evaluation.matching import IGNORED
+from yolo.boxes import Array, Detections, Truth
+from yolo.evaluation.matching import IGNORED, match
 
 IOUS = np.linspace(0.5, 0.95, 10).tolist()
 RECALLS = np.linspace(0, 1, 101)
-MOST_PER_IMAGE = 100  # of one class
+COCO_MAX_DETECTIONS = 100  # for each image and class
 
 
-def ranked(detections: Detections, label: int) -> Array:
-    """The rows that count for one class, the best first."""
-    rows = np.flatnonzero(detections.labels == label)
-    images = detections.images[rows]
-    rows = rows[np.arange(len(rows)) - np.searchsorted(images, images) < MOST_PER_IMAGE]
-    return rows[np.argsort(-detections.scores[rows], kind="stable")]
+def mean_average_precision(detections: Detections, truth: Truth) -> tuple[float, float]:
+    """(map, map50), as `evaluate` gives them. Both are NaN if `truth` holds no object."""
+    curves = precision_curves(detections, truth, match(detections, truth, IOUS))
+    return mean_precision(curves.values()) if curves else (np.nan, np.nan)
 
 
-def precision_curves(detections: Detections, matches: Array, label: int, objects: int) -> Array:
-    """[IOUS, RECALLS]: the best precision of one class at each recall or beyond."""
-    curves = []
-    for found in matches[:, ranked(detections, label)]:
-        hits = np.cumsum(found[found != IGNORED] >= 0)
-        precisions = np.append(hits / np.arange(1, len(hits) + 1), 0)
-        best_from_here = np.maximum.accumulate(precisions[::-1])[::-1]
-        curves.append(best_from_here[np.searchsorted(hits / objects, RECALLS)])
-    return np.array(curves)
+def mean_precision(curves: Iterable[Array]) -> tuple[float, float]:
+    """AP and AP50, averaged over the classes whose `precision_curves` these are."""
+    by_iou = np.mean(list(curves), axis=(0, 2))
+    return float(by_iou.mean()), float(by_iou[0])
+
+
+def precision_curves(detections: Detections, truth: Truth, matches: Array) -> dict[int, Array]:
+    """[IOUS, RECALLS] for each class with an object: the best precision at a recall or beyond."""
+    objects = np.bincount(truth.objects.labels)
+    return {
+        label: np.array([_curve(at_iou, objects[label]) for at_iou in matches[:, ranking]])
+        for label, ranking in rankings(detections, truth).items()
+    }
+
+
+def rankings(detections: Detections, truth: Truth) -> dict[int, Array]:
+    """For each class with an object, the indices of the detections that count, the best first."""
+    limit, by_class = max_detections(truth), {}
+    for label in np.unique(truth.objects.labels).tolist():
+        indices = np.flatnonzero(detections.labels == label)
+        if limit is not None:
+            images = detections.images[indices]
+            indices = indices[np.arange(len(indices)) - np.searchsorted(images, images) < limit]
+        by_class[label] = indices[np.argsort(-detections.scores[indices], kind="stable")]
+    return by_class
+
+
+def max_detections(truth: Truth) -> int | None:
+    """COCO's `maxDets`, or no limit where the true boxes themselves would be over it."""
+    _, counts = np.unique([truth.images, truth.labels], axis=1, return_counts=True)
+    return COCO_MAX_DETECTIONS if counts.max(initial=0) <= COCO_MAX_DETECTIONS else None
+
+
+def _curve(matches: Array, objects: int) -> Array:
+    hits = np.cumsum(matches[matches != IGNORED] >= 0)
+    precisions = np.append(hits / np.arange(1, len(hits) + 1), 0)
+    envelope = np.maximum.accumulate(precisions[::-1])[::-1]
+    return envelope[np.searchsorted(hits / objects, RECALLS)]

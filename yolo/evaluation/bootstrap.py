@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from yolo.boxes import Array, Detections
-from yolo.evaluation.average_precision import RECALLS, ranked
+from yolo.boxes import Array, Detections, Truth
+from yolo.evaluation.average_precision import RECALLS, rankings
 from yolo.evaluation.matching import IGNORED
 from yolo.evaluation.rates import Counts
 
@@ -42,14 +42,16 @@ def wilson_interval(share: float, count: int) -> tuple[float, float]:
 class WeightedMetrics:
     """Called with weights [draws, images], it gives each metric [draws]."""
 
-    def __init__(self, counts: Counts, detections: Detections, all_matches: Array) -> None:
-        self._objects = counts.objects.astype(np.float32)
+    def __init__(
+        self, counts: Counts, detections: Detections, truth: Truth, all_matches: Array
+    ) -> None:
+        by_class = rankings(detections, truth)
+        self._objects = counts.objects[:, list(by_class)].astype(np.float32)
         totals = (part.sum(axis=1) for part in (counts.hits, counts.detections, counts.objects))
         columns = [np.ones(len(counts.objects)), counts.labelled, counts.localized, *totals]
         self._by_image = np.column_stack(columns)
         self._classes = []
-        for label in range(counts.objects.shape[1]):
-            rows = ranked(detections, label)
+        for rows in by_class.values():
             # What follows the last hit cannot raise the precision at any recall.
             rows = rows[
                 : np.flatnonzero((all_matches[:, rows] >= 0).any(axis=0)).max(initial=0) + 1

@@ -73,4 +73,4 @@ def _measure(run: Scored) -> WeightedMetrics:
     manifest, detections, threshold = run
     all_matches = match(detections, manifest.truth, IOUS)
     counts = count(manifest, detections, all_matches[IOUS.index(MIN_IOU)], threshold)
-    return WeightedMetrics(counts, detections, all_matches)
+    return WeightedMetrics(counts, detections, manifest.truth, all_matches)

@@ -1,11 +1,10 @@
 """Scoring detections against a split."""
 
-import numpy as np
 from msgspec.structs import astuple
 
 from yolo.boxes import Array, Detections
 from yolo.data.manifest import Manifest
-from yolo.evaluation.average_precision import IOUS, precision_curves
+from yolo.evaluation.average_precision import IOUS, mean_precision, precision_curves
 from yolo.evaluation.bootstrap import WeightedMetrics, draw, interval, wilson_interval
 from yolo.evaluation.matching import match
 from yolo.evaluation.rates import MIN_IOU, Counts, confusion, count
@@ -22,22 +21,22 @@ def evaluate(manifest: Manifest, detections: Detections, threshold: float) -> Ev
     def counts_at(score: float) -> Counts:
         return count(manifest, detections, matches, score)
 
-    counts, classes, all_curves = counts_at(threshold), [], []
+    counts, classes = counts_at(threshold), []
+    curves = precision_curves(detections, truth, all_matches)
     for label, name in enumerate(manifest.classes):
         totals = int(counts.objects[:, label].sum()), int(counts.detections[:, label].sum())
         result = ClassResult(name, *totals, scores=None, precisions=[])
         if result.objects:
-            all_curves.append(precision_curves(detections, all_matches, label, result.objects))
-            result.scores = _scores(counts.rates(label), all_curves[-1:])
-            result.precisions = all_curves[-1][0].tolist()
+            result.scores = _scores(counts.rates(label), [curves[label]])
+            result.precisions = curves[label][0].tolist()
         classes.append(result)
 
     counted = detections.scores >= threshold
     return Evaluation(
         synthetic=manifest.synthetic,
         threshold=threshold,
-        overall=_scores(counts.rates(), all_curves),
-        intervals=_intervals(counts, WeightedMetrics(counts, detections, all_matches)),
+        overall=_scores(counts.rates(), list(curves.values())),
+        intervals=_intervals(counts, WeightedMetrics(counts, detections, truth, all_matches)),
         classes=classes,
         sweep=[(score, counts_at(score).rates()) for score in SWEEP],
         confusion=confusion(detections[counted], matches[counted], truth, class_count).tolist(),
@@ -55,5 +54,4 @@ def _intervals(counts: Counts, measure: WeightedMetrics) -> dict[str, tuple[floa
 
 
 def _scores(rates: Rates, curves: list[Array]) -> Scores:
-    by_iou = np.mean(curves, axis=(0, 2))
-    return Scores(*astuple(rates), float(by_iou.mean()), float(by_iou[0]))  # type: ignore[call-arg]
+    return Scores(*astuple(rates), *mean_precision(curves))  # type: ignore[call-arg]

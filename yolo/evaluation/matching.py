@@ -12,24 +12,25 @@ UNMATCHED, IGNORED = -1, -2
 def match(
     detections: Detections, truth: Truth, min_ious: Sequence[float], any_class: bool = False
 ) -> Array:
-    """[len(min_ious), D]: each detection's row in `truth`, UNMATCHED, or IGNORED if on a crowd.
+    """[len(min_ious), D]: each detection's index in `truth`, UNMATCHED, or IGNORED.
 
     COCO's rule: from the best score down, a detection takes the free object of its class that it
-    overlaps most. Dropping low scores therefore never changes how the others match.
+    overlaps most, and failing that is ignored if it lies on an ignore region of its class.
+    Dropping low scores therefore never changes how the others match.
     """
     pairs = candidates(detections, truth, min(min_ious), any_class)
     matches = np.empty((len(min_ious), len(detections)), dtype=np.int64)
     crowds = truth.crowds.tolist()
     for level, min_iou in enumerate(min_ious):
-        found, taken = [UNMATCHED] * len(detections), set()
-        for detection, true, iou in pairs:
-            if iou >= min_iou and found[detection] == UNMATCHED and true not in taken:
-                if crowds[true]:
-                    found[detection] = IGNORED
+        matched, taken = [UNMATCHED] * len(detections), set()
+        for detection, target, iou in pairs:
+            if iou >= min_iou and matched[detection] == UNMATCHED and target not in taken:
+                if crowds[target]:
+                    matched[detection] = IGNORED
                 else:
-                    found[detection] = true
-                    taken.add(true)
-        matches[level] = found
+                    matched[detection] = target
+                    taken.add(target)
+        matches[level] = matched
     return matches
 
 
@@ -41,22 +42,23 @@ def candidates(
     detection_starts, truth_starts = detections.starts(image_count), truth.starts(image_count)
     pairs: list[tuple[int, int, float]] = []
     for image in np.intersect1d(detections.images, truth.images):
-        own, true = slice(*detection_starts[image:][:2]), slice(*truth_starts[image:][:2])
-        ious = _overlaps(detections.boxes[own], truth.boxes[true], truth.crowds[true])
-        allowed = any_class | (detections.labels[own, None] == truth.labels[true])
-        rows, columns = np.nonzero(allowed & (ious >= min_iou))
-        values, rows, columns = ious[rows, columns], rows + own.start, columns + true.start
-        # Objects before crowds, then by IoU; the later of equals wins, as in pycocotools.
-        order = np.lexsort((-columns, -values, truth.crowds[columns], rows))
-        pairs += zip(*(part[order].tolist() for part in (rows, columns, values)), strict=True)
+        detected, true = slice(*detection_starts[image:][:2]), slice(*truth_starts[image:][:2])
+        overlaps = _overlaps(detections.boxes[detected], truth.boxes[true], truth.crowds[true])
+        allowed = any_class | (detections.labels[detected, None] == truth.labels[true])
+        rows, columns = np.nonzero(allowed & (overlaps >= min_iou))
+        ious, indices = overlaps[rows, columns], rows + detected.start
+        targets = columns + true.start
+        # Objects before ignore regions, then by IoU; the later of equals wins, as in pycocotools.
+        order = np.lexsort((-targets, -ious, truth.crowds[targets], indices))
+        pairs += zip(*(part[order].tolist() for part in (indices, targets, ious)), strict=True)
     return pairs
 
 
 def _overlaps(boxes: Array, true_boxes: Array, crowds: Array) -> Array:
-    """[D, T] of IoU; against a crowd, the share of the detection that lies inside it."""
-    low = np.maximum(boxes[:, None, :2], true_boxes[:, :2])
-    high = np.minimum(boxes[:, None, 2:], true_boxes[:, 2:])
-    shared = (high - low).clip(min=0).prod(axis=2)
-    own = sizes(boxes).prod(axis=1)[:, None]
-    whole = np.where(crowds, own, own + sizes(true_boxes).prod(axis=1) - shared)
-    return np.divide(shared, whole, out=np.zeros_like(shared), where=whole > 0)
+    """[D, T] of IoU; against an ignore region, the share of the detection that lies inside it."""
+    top_left = np.maximum(boxes[:, None, :2], true_boxes[:, :2])
+    bottom_right = np.minimum(boxes[:, None, 2:], true_boxes[:, 2:])
+    intersection = (bottom_right - top_left).clip(min=0).prod(axis=2)
+    areas = sizes(boxes).prod(axis=1)[:, None]
+    union = np.where(crowds, areas, areas + sizes(true_boxes).prod(axis=1) - intersection)
+    return np.divide(intersection, union, out=np.zeros_like(intersection), where=union > 0)
