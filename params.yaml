@@ -4,7 +4,8 @@ data:
   # `dvc exp run --temp` and `--queue` find a folder only by an absolute path or after `dvc add`.
   source: data/sample.yaml
   classes: [cat, bus, pizza] # [] is every annotated class
-  min_area: 40000 # pixels in the original image; 0 keeps every object
+  min_area: 40000 # pixels in the original image; smaller objects are ignored, and 0 keeps all
+  backgrounds: 3 # at most this many pictures without an object for each picture with one
   val_split: val
   image_size: 256
   keep_empty: false

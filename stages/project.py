@@ -8,11 +8,12 @@ from yolo.params import Params, load_params
 
 PARAMS = Path("params.yaml")
 EXTRACTED = Path("data/extracted")
-TRAIN, VAL = EXTRACTED / "train", EXTRACTED / "val"
+TRAIN, VAL, MONITOR = EXTRACTED / "train", EXTRACTED / "val", EXTRACTED / "monitor"
 MODELS, METRICS, REPORTS = Path("models"), Path("metrics"), Path("reports")
 MODEL, ONNX_MODEL = MODELS / "model.safetensors", MODELS / "model.onnx"
 CHECKPOINTS = MODELS / "checkpoints"  # no stage's output, or DVC would delete it before a run
 DATA_SUMMARY, LOSS = METRICS / "data.json", METRICS / "loss.csv"
+VALIDATION = METRICS / "validation.csv"
 DETECTIONS, EVALUATION = REPORTS / "detections.json", REPORTS / "evaluation.json"
 
 

@@ -53,7 +53,7 @@ class BoxTable:
 
 @dataclass(frozen=True)
 class Truth(BoxTable):
-    crowds: Array  # true for a region to ignore
+    crowds: Array  # true for an ignore region: a crowd, or an object under the cutoff
 
     @property
     def objects(self) -> "Truth":

@@ -60,6 +60,7 @@ class DataParams(Schema):
     source: Name = "data/sample.yaml"
     classes: list[Name] = ["cat", "bus", "pizza"]
     min_area: NonNegativeFloat = 40000
+    backgrounds: NonNegativeFloat = 3
     val_split: Name = "val"
     image_size: int = Field(default=256, ge=64, le=LARGEST_IMAGE)
     keep_empty: Flag = False

@@ -20,7 +20,7 @@ def choose_classes(
     dataset: Dataset, splits: dict[str, list[LabelledImage]], params: DataParams
 ) -> Classes:
     rows = (row for image in splits["train"] for row in image.annotations)
-    in_train, in_val = _annotated(dataset, splits["train"]), _annotated(dataset, splits["val"])
+    in_train, in_val = _annotated(dataset, splits["train"]), _annotated(dataset, splits["scored"])
     if not in_train:
         raise UserError("the train split has no annotations")
     if not params.crowds_are_objects and all(row.crowd for row in rows):

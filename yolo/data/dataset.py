@@ -40,6 +40,7 @@ class LabelledImage(msgspec.Struct, gc=False):
     annotations: list[Annotation]
     size: tuple[int, int] | None = None  # the declared width and height
     fractions: bool = False  # corners are fractions of the upright picture, not pixels
+    has_labels: bool = True  # false without a label file, where nobody said what it shows
 
     def find(self) -> Found:
         return self.finder(self.name)

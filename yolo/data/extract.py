@@ -14,7 +14,7 @@ from yolo.data.dataset import Dataset
 from yolo.data.manifest import Manifest, write_manifest
 from yolo.data.pictures import BadPicture
 from yolo.data.resize import Resized, write_resized
-from yolo.data.selection import Chosen, Selection, require_boxes, select
+from yolo.data.selection import Chosen, Selection, require_boxes, select, stratified_sample
 from yolo.data.splits import choose_splits
 from yolo.data.summary import Summary
 from yolo.data.twins import find_twins
@@ -22,12 +22,14 @@ from yolo.errors import UserError, listing
 from yolo.parallel import map_ahead
 from yolo.params import DataParams
 
+MONITORED_IMAGES = 256  # of `val`, for the curve that is logged during training
+
 
 def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) -> Summary:
     splits = choose_splits(dataset, params)
     classes = choose_classes(dataset, splits, params)
     train = select("train", splits["train"], classes, params)
-    val = select(params.val_split, splits["val"], classes, params)
+    val = select(params.val_split, splits["scored"], classes, params)
     if not train.faults + val.faults:
         require_boxes(train, val, params)  # before the slow part
 
@@ -44,8 +46,13 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
         )
     require_boxes(train, val, params)
 
+    # Training reads this and never the scored split, so scoring `test` does not retrain.
+    monitor = select("monitor", splits["val"], classes, params)
+    monitor.chosen = stratified_sample(monitor.chosen, MONITORED_IMAGES, params)
+    written["monitor"] = _write_images(monitor, output / "monitor", params, workers)
+
     for name, images in written.items():
-        rows = np.concatenate([image.rows for image in images])
+        rows = np.concatenate([np.empty((0, 7)), *(image.rows for image in images)])
         positions = np.repeat(np.arange(len(images)), [len(image.rows) for image in images])
         truth = Truth(positions, rows[:, 0].astype(int), rows[:, 1:5], rows[:, 6].astype(bool))
         files, names = [image.file for image in images], [image.source_name for image in images]
@@ -55,7 +62,7 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
         write_manifest(manifest, areas=rows[:, 5])
     write_areas(output, train.areas, params.min_area)
 
-    twins = find_twins(*([image.fingerprint for image in images] for images in written.values()))
+    twins = find_twins(*([image.fingerprint for image in written[name]] for name in selections))
     return Summary(
         synthetic=dataset.synthetic,
         splits=[train.counts, val.counts],
@@ -98,8 +105,8 @@ def _write_images(
     counts.images_kept = len(written)
     counts.repairs.update(repair for image in written for repair in image.repairs)
     counts.repairs.update("bad_images_skipped" for _ in selection.faults)
+    counts.backgrounds = sum(not chosen.has_object for chosen in selection.chosen)
     for box in (box for chosen in selection.chosen for box in chosen.boxes):
-        counts.classes[box.label].crowds += box.crowd
         counts.classes[box.label].kept += not box.crowd
     return written
 

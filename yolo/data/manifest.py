@@ -70,6 +70,11 @@ class Manifest:
     def paths(self) -> list[Path]:
         return [self.folder / file for file in self.files]
 
+    @property
+    def object_counts(self) -> Array:
+        """For each image; 0 for a background."""
+        return np.bincount(self.truth.objects.images, minlength=len(self.files))
+
 
 def manifest_path(folder: Path) -> Path:
     return folder / f"instances_{folder.name}.json"
@@ -97,7 +102,7 @@ def read_manifest(folder: Path) -> Manifest:
     return Manifest(
         folder=folder,
         classes=[category.name for category in instances.categories],
-        image_size=instances.images[0].width,
+        image_size=instances.images[0].width if instances.images else 0,
         files=[image.file_name for image in instances.images],
         source_names=[image.source_name for image in instances.images],
         truth=Truth(*_columns(instances.annotations), crowds),

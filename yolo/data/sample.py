@@ -1,6 +1,7 @@
 """The synthetic sample: cluttered scenes of drawn cats, buses and pizzas, as a COCO folder."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -8,10 +9,10 @@ from typing import Literal
 import cv2
 import numpy as np
 from numpy.random import Generator
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from yolo.boxes import Array
-from yolo.data.sprites import SPRITES, any_colour
+from yolo.data.sprites import SPRITES, any_colour, draw_lookalike
 from yolo.parallel import map_ahead
 from yolo.schema import Schema
 
@@ -23,7 +24,8 @@ MAX_COVERED = 0.1
 class SampleSource(Schema):
     kind: Literal["sample"]
     seed: NonNegativeInt = 0
-    splits: dict[Literal["train", "val", "test"], PositiveInt]  # how many scenes
+    splits: dict[Literal["train", "val", "test"], PositiveInt]  # scenes with an object
+    backgrounds: NonNegativeFloat = 0.5  # further scenes without, for each of those
 
 
 def write_sample(source: SampleSource, folder: Path, workers: int) -> None:
@@ -31,9 +33,10 @@ def write_sample(source: SampleSource, folder: Path, workers: int) -> None:
     categories = [{"id": id, "name": name} for id, name in enumerate(SPRITES)]
     for split, count in source.splits.items():
         (folder / split).mkdir()
-        write = partial(_write_scene, folder / split, source.seed)
+        write = partial(_write_scene, folder / split, source.seed, count)
         images, annotations = [], []
-        for image, objects in map_ahead(write, range(count), workers):
+        scenes = count + round(source.backgrounds * count)
+        for image, objects in map_ahead(write, range(scenes), workers):
             images.append(image)
             annotations += objects
         instances = {"categories": categories, "images": images, "annotations": annotations}
@@ -41,7 +44,7 @@ def write_sample(source: SampleSource, folder: Path, workers: int) -> None:
 
 
 def _write_scene(
-    folder: Path, seed: int, number: int
+    folder: Path, seed: int, with_objects: int, number: int
 ) -> tuple[dict[str, object], list[dict[str, object]]]:
     random = np.random.default_rng([seed, number, *folder.name.encode()])
     scene = _clutter(random)
@@ -49,10 +52,13 @@ def _write_scene(
     occupied = np.zeros((height, width), dtype=bool)
     objects: list[dict[str, object]] = []
     sides = [LARGE_SIDES] * random.integers(1, 4) + [SMALL_SIDES] * random.integers(0, 3)
-    for place, (low, high) in enumerate(sides):
+    if number >= with_objects:
+        sides = [SMALL_SIDES] * (number % 4 == 0)
+        _paste(scene, occupied, _sprite(draw_lookalike, LARGE_SIDES, random), random)
+    for place, side_range in enumerate(sides):
         # The first object cycles through the classes, so that even a tiny sample has them all.
         label = int(random.integers(len(SPRITES))) if place else number % len(SPRITES)
-        sprite = _sprite(label, random.uniform(low, high), random)
+        sprite = _sprite(list(SPRITES.values())[label], side_range, random)
         if box := _paste(scene, occupied, sprite, random):
             area = box[2] * box[3]
             objects.append({"image_id": number, "category_id": label, "bbox": box, "area": area})
@@ -78,9 +84,11 @@ def _clutter(random: Generator) -> Array:
     return scene
 
 
-def _sprite(label: int, side: float, random: Generator) -> Array:
-    """RGBA, tilted, cropped to its outline, and about side x side pixels in area."""
-    drawing = list(SPRITES.values())[label](random)
+def _sprite(
+    draw: Callable[[Generator], Array], side_range: tuple[int, int], random: Generator
+) -> Array:
+    """RGBA, tilted, cropped to its outline, and with the area of a square in `side_range`."""
+    side, drawing = random.uniform(*side_range), draw(random)
     tilt = cv2.getRotationMatrix2D((128, 128), random.uniform(-12, 12), 0.9)
     drawing = cv2.warpAffine(drawing, tilt, (256, 256))[:, :: random.choice([1, -1])]
     x, y, width, height = cv2.boundingRect((drawing[..., 3] > 127).astype(np.uint8))

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from operator import itemgetter
 from statistics import median
 from typing import NamedTuple
 
 from yolo.data.classes import Classes
 from yolo.data.dataset import Annotation, LabelledImage
 from yolo.data.pictures import BadPicture, read_header
+from yolo.data.splits import seeded_rank
 from yolo.data.summary import ClassCounts, SplitCounts
 from yolo.errors import UserError
 from yolo.params import DataParams
@@ -23,13 +25,17 @@ class Box(NamedTuple):
     x2: float
     y2: float
     area: float
-    crowd: bool
+    crowd: bool  # an ignore region: a crowd, or an object under the cutoff
 
 
 class Chosen(NamedTuple):
     image: LabelledImage
     frame: tuple[int, int] | None  # the width and height that the boxes refer to
     boxes: list[Box]
+
+    @property
+    def has_object(self) -> bool:
+        return not all(box.crowd for box in self.boxes)
 
 
 @dataclass
@@ -45,34 +51,72 @@ def select(
 ) -> Selection:
     counts = SplitCounts(split, len(images), [ClassCounts(name) for name in classes.names])
     selection = Selection([], counts, [[] for _ in classes.names], [])
+    backgrounds = []
     for image in images:
-        if not image.annotations:
-            counts.images_without_annotations += 1
-            if params.keep_empty:
-                selection.chosen.append(Chosen(image, None, []))
+        counts.images_without_annotations += not image.annotations
+        counts.images_unlabelled += not image.has_labels
+        if params.keep_empty and not image.annotations:
+            selection.chosen.append(Chosen(image, None, []))
         elif rows := [row for row in image.annotations if row.label in classes.label_of]:
             try:
-                frame = _frame(image, params, counts)
+                chosen = _with_boxes(image, rows, classes, params, selection)
             except BadPicture as error:
                 selection.faults.append(str(error))
                 continue
-            boxes = []
-            for row in rows:
-                label = classes.label_of[row.label]
-                box = _repaired(row, label, frame, image.fractions, counts.classes[label])
-                if box and box.crowd and not params.crowds_are_objects:
-                    boxes.append(box)
-                elif box:
-                    selection.areas[label].append(box.area)
-                    if box.area > params.min_area:
-                        boxes.append(box._replace(crowd=False) if box.crowd else box)
-                    else:
-                        counts.classes[label].under_cutoff += 1
-            if not all(box.crowd for box in boxes):
-                selection.chosen.append(Chosen(image, frame, boxes))
+            if chosen.has_object:
+                selection.chosen.append(chosen)
+            elif len(chosen.boxes) == len(rows):  # a dropped box may still mean an object
+                backgrounds.append(chosen)
+        elif image.has_labels:
+            backgrounds.append(Chosen(image, None, []))
+
+    limit = params.backgrounds * sum(chosen.has_object for chosen in selection.chosen)
+    kept = _shuffled(backgrounds, params)[: int(min(round(limit, 6), len(backgrounds)))]
+    counts.backgrounds_left_out = len(backgrounds) - len(kept)
+    selection.chosen += kept
     # By name, so that the order of the label files changes nothing.
     selection.chosen.sort(key=lambda chosen: (chosen.image.base_name, chosen.image.name))
     return selection
+
+
+def stratified_sample(chosen: list[Chosen], count: int, params: DataParams) -> list[Chosen]:
+    """Ordered so that any first part holds objects and backgrounds in the split's proportion."""
+    groups = ([c for c in chosen if c.has_object == wanted] for wanted in (True, False))
+    placed = [
+        (position / len(group), entry)
+        for group in groups
+        for position, entry in enumerate(_shuffled(group, params))
+    ]
+    return [entry for _, entry in sorted(placed, key=itemgetter(0))[:count]]
+
+
+def _shuffled(chosen: list[Chosen], params: DataParams) -> list[Chosen]:
+    """New images take places among the others, and leave their order as it was."""
+    seed = f"{params.split_seed}/sample"  # independent of which images are held out
+    return sorted(chosen, key=lambda entry: (seeded_rank(entry.image, seed), entry.image.name))
+
+
+def _with_boxes(
+    image: LabelledImage,
+    annotations: list[Annotation],
+    classes: Classes,
+    params: DataParams,
+    selection: Selection,
+) -> Chosen:
+    counts, boxes = selection.counts.classes, []
+    frame = _frame(image, params, selection.counts)
+    for annotation in annotations:
+        label = classes.label_of[annotation.label]
+        box = _repaired(annotation, label, frame, image.fractions, counts[label])
+        if box and box.crowd and not params.crowds_are_objects:
+            boxes.append(box)
+            counts[label].crowds += 1
+        elif box:
+            selection.areas[label].append(box.area)
+            is_small = box.area <= params.min_area
+            counts[label].under_cutoff += is_small
+            boxes.append(box._replace(crowd=is_small))
+    return Chosen(image, frame, boxes)
 
 
 def require_boxes(train: Selection, val: Selection, params: DataParams) -> None:

@@ -14,7 +14,7 @@ ROBOFLOW_COPY = re.compile(r"\.rf\.[0-9a-f]+$")
 
 
 def choose_splits(dataset: Dataset, params: DataParams) -> dict[str, list[LabelledImage]]:
-    """`train` and `val`. The first never depends on `val_split`, so scoring never retrains."""
+    """`train`, `val` and `scored`. Only the last depends on `val_split`, so it never retrains."""
     splits = {name: images for name, images in dataset.splits.items() if images}
     if "train" not in splits:
         others = [name for name in splits if name != "test"]
@@ -28,7 +28,8 @@ def choose_splits(dataset: Dataset, params: DataParams) -> dict[str, list[Labell
     if "val" not in splits:
         splits["train"], splits["val"] = [], []
         for image in train:
-            splits["val" if _is_held_out(image, params) else "train"].append(image)
+            held_out = seeded_rank(image, params.split_seed) < params.val_fraction
+            splits["val" if held_out else "train"].append(image)
         if not splits["train"] or not splits["val"]:
             raise UserError(
                 f"{len(train)} images are too few for data.val_fraction {params.val_fraction:g} "
@@ -39,15 +40,15 @@ def choose_splits(dataset: Dataset, params: DataParams) -> dict[str, list[Labell
     scored = split_name(params.val_split)
     if scored not in splits:
         raise UserError(f"data.val_split: no split {params.val_split}; there are {listing(splits)}")
-    return {"train": splits["train"], "val": splits[scored]}
+    return {"train": splits["train"], "val": splits["val"], "scored": splits[scored]}
 
 
-def _is_held_out(image: LabelledImage, params: DataParams) -> bool:
-    """Decided by the name alone, so that adding images moves none. Augmented copies share it."""
+def seeded_rank(image: LabelledImage, seed: object) -> float:
+    """From 0 to 1, by the name alone: adding images changes none. Augmented copies share it."""
     name = image.base_name if is_foreign(image.name) else image.name
     original = ROBOFLOW_COPY.sub("", name_key(without_suffix(name)))
-    digest = hashlib.sha256(f"{params.split_seed}/{original}".encode(errors="replace")).digest()
-    return int.from_bytes(digest[:8]) / 2**64 < params.val_fraction
+    digest = hashlib.sha256(f"{seed}/{original}".encode(errors="replace")).digest()
+    return int.from_bytes(digest[:8]) / 2**64
 
 
 def _apart_from(train: list[LabelledImage], test: list[LabelledImage]) -> list[LabelledImage]:

@@ -82,4 +82,24 @@ def draw_pizza(random: Generator) -> Array:
     return np.pad(squashed, ((margin // 2, margin - margin // 2), (0, 0), (0, 0)))
 
 
+def draw_lookalike(random: Generator) -> Array:
+    """A clock or a house: round like a pizza or boxy like a bus, and of no class."""
+    canvas, colour = _blank(), any_colour(random)
+    if random.integers(2):
+        _oval(canvas, 128, 128, (120, 120), colour)
+        _oval(canvas, 128, 128, (104, 104), _near((235, 235, 230), random))
+        for mark in 92 * np.exp(2j * np.pi * np.arange(12) / 12):
+            _oval(canvas, 128 + int(mark.real), 128 + int(mark.imag), (4, 4), INK)
+        for hand in np.array([55, 80]) * np.exp(2j * np.pi * random.random(2)):
+            cv2.line(canvas, (128, 128), (128 + int(hand.real), 128 + int(hand.imag)), INK, 5)
+    else:
+        cv2.rectangle(canvas, (30, 110), (226, 235), colour, cv2.FILLED)
+        cv2.fillPoly(canvas, [np.array([(12, 110), (128, 25), (244, 110)])], any_colour(random))
+        cv2.rectangle(canvas, (110, 170), (146, 235), INK, cv2.FILLED)
+        glass = _near((170, 210, 230), random)
+        for left in (48, 168):
+            cv2.rectangle(canvas, (left, 130), (left + 40, 165), glass, cv2.FILLED)
+    return canvas
+
+
 SPRITES = {"cat": draw_cat, "bus": draw_bus, "pizza": draw_pizza}

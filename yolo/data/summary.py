@@ -24,8 +24,22 @@ class SplitCounts:
     images: int
     classes: list[ClassCounts]
     images_kept: int = 0
+    backgrounds: int = 0  # of those kept
+    backgrounds_left_out: int = 0  # over data.backgrounds
     images_without_annotations: int = 0
+    images_unlabelled: int = 0  # of those, the ones without a label file
     repairs: Counter[str] = field(default_factory=Counter)  # of whole images
+
+    def headline(self) -> str:
+        text = (
+            f"{self.split}: kept {self.images_kept} of {self.images} images, "
+            f"{self.images_kept - self.backgrounds} with an object and {self.backgrounds} without"
+        )
+        if self.backgrounds_left_out:
+            text += f"; {self.backgrounds_left_out} more backgrounds are over data.backgrounds"
+        if self.images_unlabelled:
+            text += f"; {self.images_unlabelled} have no label file (see data.keep_empty)"
+        return text
 
 
 @dataclass
@@ -75,10 +89,7 @@ class Summary:
         width = max(len(counts.name) for counts in self.splits[0].classes)
         lines = []
         for split in self.splits:
-            lines.append(
-                f"{split.split}: kept {split.images_kept} of {split.images} images "
-                f"({split.images_without_annotations} have no annotation)"
-            )
+            lines.append(split.headline())
             rows = [
                 f"  {c.name:{width}} {c.kept:6} kept {c.under_cutoff:6} under the cutoff "
                 f"{c.crowds:4} crowds {c.repairs.total():4} repairs"

@@ -52,9 +52,8 @@ def read(tree: FileTree, layout: Layout) -> Dataset:
                 places = [part.images] if part.images else _usual_image_folders(folder)
                 finders[split, folder] = tree.finder(places, split_named_in(folder))
             if not tree.file(name):
-                images.append(
-                    LabelledImage(without_suffix(base_of(name)), finders[split, folder], [])
-                )
+                stem = without_suffix(base_of(name))
+                images.append(LabelledImage(stem, finders[split, folder], [], has_labels=False))
             elif image := _image(tree, name, finders[split, folder]):
                 images.append(image)
         used |= chosen.keys()

@@ -61,7 +61,9 @@ def read(tree: FileTree, layout: Layout) -> Dataset:
         images = dataset.splits.setdefault(split, [])
         for image, label in labels.items():
             rows = _rows(tree.root / label, names) if label else []
-            images.append(LabelledImage(image, finder, rows, fractions=True))
+            images.append(
+                LabelledImage(image, finder, rows, fractions=True, has_labels=bool(label))
+            )
     return dataset
 
 
