@@ -6,6 +6,8 @@ from stages import project
 from yolo.data.manifest import read_detections, read_manifest
 from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.results import write_evaluation
+from yolo.evaluation.summary import summary
+from yolo.evaluation.tables import tables
 from yolo.params import Params
 from yolo.tables import write_csv
 
@@ -16,9 +18,9 @@ def main(params: Params) -> None:
     write_evaluation(project.EVALUATION, evaluation)
     metrics = json.dumps(evaluation.metrics(), indent=2) + "\n"
     (project.METRICS / "detection.json").write_text(metrics, encoding="utf-8")
-    for name, rows in evaluation.tables().items():
-        write_csv(project.METRICS / f"{name}.csv", rows)
-    print(evaluation)
+    for name, table in tables(evaluation).items():
+        write_csv(project.METRICS / f"{name}.csv", table)
+    print(summary(evaluation))
 
 
 if __name__ == "__main__":

@@ -1,22 +1,24 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from tests.test_evaluation import manifest_of, random_case
+from tests.test_evaluation import BUS, CAT, LEFT, RIGHT, manifest_of, random_case, scored
 from yolo.boxes import Detections, Truth
 from yolo.evaluation.average_precision import IOUS
 from yolo.evaluation.bootstrap import WeightedMetrics, wilson_interval
 from yolo.evaluation.comparison import Scored, compare, data_differences
+from yolo.evaluation.comparison_text import Revision, describe
 from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.matching import match
 from yolo.evaluation.rates import count
 
 
 def repeated(table, picks):
-    rows = [np.flatnonzero(table.images == image) for image in picks]
-    images = np.repeat(np.arange(len(picks)), list(map(len, rows)))
-    return replace(table[np.concatenate(rows)], images=images)
+    indices = [np.flatnonzero(table.images == image) for image in picks]
+    images = np.repeat(np.arange(len(picks)), list(map(len, indices)))
+    return replace(table[np.concatenate(indices)], images=images)
 
 
 def run_with(right):
@@ -39,7 +41,8 @@ def test_a_draw_scores_as_the_split_with_those_images_would(seed, tmp_path):
 
     copy = replace(manifest, truth=repeated(manifest.truth, picks))
     expected = evaluate(copy, repeated(found, picks), 0.25).metrics()
-    assert {name: values[0] for name, values in drawn.items()} == pytest.approx(expected, abs=1e-6)
+    drawn = {name: None if np.isnan(value) else value for name, (value,) in drawn.items()}
+    assert drawn == pytest.approx(expected, abs=1e-6)
 
 
 def test_intervals_have_the_width_of_a_binomial():
@@ -52,13 +55,13 @@ def test_intervals_have_the_width_of_a_binomial():
 def test_pairing_shows_a_change_that_two_separate_intervals_would_hide():
     images = np.arange(400)
     first, second = run_with(images < 200), run_with(images < 210)
-    before, after, low, high = compare(first, second)["detection_rate"]
+    before, after, (low, high) = compare(first, second).metrics["detection_rate"]
     assert (before, after) == (0.5, 0.525) and 0 < low < 0.025 < high < 0.05
-    assert all(change.low == change.high == 0 for change in compare(first, first).values())
+    assert {change.interval for change in compare(first, first).metrics.values()} == {(0, 0), None}
 
     # As many are right, but others.
-    change = compare(first, run_with(images >= 190))["detection_rate"]
-    assert change.low < 0 < change.high
+    low, high = compare(first, run_with(images >= 190)).metrics["detection_rate"].interval
+    assert low < 0 < high
 
 
 def test_different_data_is_told_from_a_different_size():
@@ -69,3 +72,39 @@ def test_different_data_is_told_from_a_different_size():
     assert data_differences(manifest, replace(manifest, classes=["dog"])) == ["the classes differ"]
     fewer = run_with(np.ones(3, dtype=bool)).manifest
     assert data_differences(manifest, fewer) == ["5 and 3 images, 3 shared"]
+
+
+FOUND_CAT = [(CAT, LEFT)], [(CAT, LEFT, 0.9)], []
+QUIET, ALARM = ([], [], []), ([], [(BUS, LEFT, 0.9)], [])
+
+
+def described(old, new):
+    """With single spaces between the columns."""
+    runs = {"old": old, "new": new}
+    text = describe(*(Revision(name, {}, "", Scored(*scored(*runs[name]))) for name in runs))
+    return re.sub(" +", " ", text)
+
+
+def test_false_alarms_and_counts_are_compared():
+    text = described([FOUND_CAT] * 20 + [ALARM] * 20, [FOUND_CAT] * 20 + [QUIET] * 20)
+    assert "\nfalse_alarm_rate 1.000 0.000 -1.000 -1.000 to -1.000 lower\n" in text
+    assert "\ndetection_rate 1.000 1.000 +0.000 +0.000 to +0.000 no clear change\n" in text
+    assert re.search(r"count_error of old new .*\nbus 0.500 0.000 -0.500 .* lower\ncat 0.000", text)
+    assert "unmeasured" not in text and "shared" not in text
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_run_without_backgrounds_is_also_compared_on_the_shared_images():
+    everything, shared = described([FOUND_CAT] * 20, [FOUND_CAT] * 20 + [ALARM] * 20).split(
+        "on the 20 shared images"
+    )
+    assert "\nfalse_alarm_rate unmeasured 1.000\nprecision 1.000 0.500 " in everything
+    assert "\nprecision 1.000 1.000 +0.000 " in shared
+    assert "False alarms are unmeasured in old," in shared
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_comparison_says_what_neither_run_can_measure():
+    text = described([FOUND_CAT], [([(CAT, LEFT)], [], [(CAT, RIGHT)])])
+    assert "\nfalse_alarm_rate unmeasured unmeasured\nprecision 1.000 undefined\n" in text
+    assert "neither has backgrounds" in text and "different data: the ignore regions differ" in text

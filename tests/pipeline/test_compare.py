@@ -1,9 +1,15 @@
 import re
 import shutil
 
+from yolo.data.manifest import read_manifest
+
 
 def compare(repo, *revisions, check=True):
     return repo.run("python", "-m", "yolo", "compare", *revisions, check=check)
+
+
+def scored_images(repo):
+    return len(read_manifest(repo.root / "data/extracted/val").files)
 
 
 def test_revisions_experiments_and_the_workspace_are_compared(repo):
@@ -13,12 +19,17 @@ def test_revisions_experiments_and_the_workspace_are_compared(repo):
     for name, value in repo.json("metrics", "show")[""]["data"]["metrics/detection.json"][
         "data"
     ].items():
-        assert re.search(rf"\n{name} +[\d.]+ +{value:.3f} ", output)
-    assert "paired bootstrap over the 2 validation images" in output and "seed noise" in output
+        shown = "unmeasured" if value is None else f"{value:.3f}"
+        assert re.search(rf"\n{name} +\S+ +{shown}\s", output)
+    images = scored_images(repo)
+    assert (
+        f"paired bootstrap over the {images} validation images" in output and "seed noise" in output
+    )
 
     repo.set({"data.val_split": "test"})
     repo.run("dvc", "repro", "evaluate")
-    assert "scored on different data: 2 and 1 images, 0 shared" in compare(repo, "low", "workspace")
+    expected = f"scored on different data: {images} and {scored_images(repo)} images, 0 shared"
+    assert expected in compare(repo, "low", "workspace")
 
     assert "neither a Git revision nor" in compare(repo, "HEAD", "nonsense", check=False)
     shutil.rmtree(repo.root / ".dvc/cache")

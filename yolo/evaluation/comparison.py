@@ -1,5 +1,6 @@
 """Whether two runs differ by more than the luck of the validation images."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from yolo.boxes import Array, Detections
 from yolo.data.manifest import Manifest
 from yolo.evaluation.average_precision import IOUS
-from yolo.evaluation.bootstrap import WeightedMetrics, draw, interval
+from yolo.evaluation.bootstrap import WeightedMetrics, interval, resample
 from yolo.evaluation.matching import match
 from yolo.evaluation.rates import MIN_IOU, count
 
-SAME_PLACE = 1e-4  # of the image's side; boxes are stored rounded
+BOX_TOLERANCE = 1e-4  # of the image's side; boxes are stored rounded
+
+Key = tuple[str, str | None]  # a metric, and its class or None for all classes
 
 
 class Scored(NamedTuple):
@@ -21,31 +24,43 @@ class Scored(NamedTuple):
 
 
 class Change(NamedTuple):
-    before: float
-    after: float
-    low: float  # the interval of after - before
-    high: float
+    """None where a run has nothing to measure the metric on."""
+
+    before: float | None
+    after: float | None
+    interval: tuple[float, float] | None  # of after - before
 
 
-def compare(first: Scored, second: Scored) -> dict[str, Change]:
+class Comparison(NamedTuple):
+    metrics: dict[str, Change]
+    count_errors: dict[str, Change]  # of each class that both runs have
+
+
+def compare(first: Scored, second: Scored, shared_only: bool = False) -> Comparison:
     """One draw of images serves both runs, so the luck of an image that they share cancels."""
     runs = first, second
-    names, places = np.unique(
-        [name for run in runs for name in run.manifest.source_names], return_inverse=True
+    names = first.manifest.source_names, second.manifest.source_names
+    pool = np.intersect1d(*names) if shared_only else np.union1d(*names)
+    measures = [_measure(run, pool) for run in runs]
+    before, after = (measure(np.ones((1, len(pool)))) for measure in measures)
+    keys = [key for key in before if key in after]
+
+    def differences(weights: Array) -> dict[Key, Array]:
+        old, new = (measure(weights) for measure in measures)
+        return {key: new[key] - old[key] for key in keys}
+
+    draws = resample(differences, len(pool), max(len(run.manifest.truth.objects) for run in runs))
+    changes = {
+        key: Change(_value(before[key]), _value(after[key]), interval(draws[key])) for key in keys
+    }
+    return Comparison(
+        {metric: change for (metric, name), change in changes.items() if name is None},
+        {name: change for (_, name), change in changes.items() if name is not None},
     )
-    own_images = np.split(places, [len(first.manifest.files)])
-    measures = [_measure(run) for run in runs]
 
-    def both(weights: Array) -> list[dict[str, Array]]:
-        return [m(weights[:, own]) for m, own in zip(measures, own_images, strict=True)]
 
-    def changes(weights: Array) -> dict[str, Array]:
-        before, after = both(weights)
-        return {name: after[name] - before[name] for name in before}
-
-    before, after = both(np.ones((1, len(names))))
-    drawn = draw(changes, len(names), max(len(run.manifest.truth) for run in runs))
-    return {name: Change(before[name][0], after[name][0], *interval(drawn[name])) for name in drawn}
+def shared_images(first: Manifest, second: Manifest) -> int:
+    return len(set(first.source_names) & set(second.source_names))
 
 
 def data_differences(first: Manifest, second: Manifest) -> list[str]:
@@ -54,23 +69,41 @@ def data_differences(first: Manifest, second: Manifest) -> list[str]:
     if set(first.classes) != set(second.classes):
         differences.append("the classes differ")
     if first.source_names != second.source_names:
-        shared = len(set(first.source_names) & set(second.source_names))
+        shared = shared_images(first, second)
         differences.append(f"{len(first.files)} and {len(second.files)} images, {shared} shared")
-    if not differences:
-        one, other = _boxes(first), _boxes(second)
-        if one.shape != other.shape or not np.allclose(one, other, rtol=0, atol=SAME_PLACE):
-            differences.append("the true boxes differ")
+    if differences:
+        return differences
+    for kind, ignored in (("true boxes", False), ("ignore regions", True)):
+        one, other = _boxes(first, ignored), _boxes(second, ignored)
+        if one.shape != other.shape or not np.allclose(one, other, rtol=0, atol=BOX_TOLERANCE):
+            differences.append(f"the {kind} differ")
     return differences
 
 
-def _boxes(manifest: Manifest) -> Array:
-    truth, by_name = manifest.truth, np.argsort(np.argsort(manifest.classes))
-    columns = truth.images, by_name[truth.labels], truth.crowds, truth.boxes / manifest.image_size
-    return np.column_stack(columns)
+def _boxes(manifest: Manifest, ignored: bool) -> Array:
+    truth = manifest.truth[manifest.truth.crowds == ignored]
+    by_name = np.argsort(np.argsort(manifest.classes))
+    return np.column_stack([truth.images, by_name[truth.labels], truth.boxes / manifest.image_size])
 
 
-def _measure(run: Scored) -> WeightedMetrics:
+def _measure(run: Scored, pool: Array) -> Callable[[Array], dict[Key, Array]]:
+    """A function of weights [draws, pool]. The run's images outside the pool weigh nothing."""
     manifest, detections, threshold = run
     all_matches = match(detections, manifest.truth, IOUS)
     counts = count(manifest, detections, all_matches[IOUS.index(MIN_IOU)], threshold)
-    return WeightedMetrics(counts, detections, manifest.truth, all_matches)
+    metrics = WeightedMetrics(counts, detections, manifest.truth, all_matches)
+    count_errors = counts.ratios(by_class=True)["count_error"]
+    in_pool = np.isin(manifest.source_names, pool)
+    indices = np.where(in_pool, np.searchsorted(pool, manifest.source_names), 0)
+
+    def measure(pool_weights: Array) -> dict[Key, Array]:
+        weights = pool_weights[:, indices] * in_pool
+        values: dict[Key, Array] = {(key, None): value for key, value in metrics(weights).items()}
+        by_class = zip(manifest.classes, count_errors.weighted(weights).T, strict=True)
+        return values | {("count_error", name): errors for name, errors in by_class}
+
+    return measure
+
+
+def _value(single_draw: Array) -> float | None:
+    return None if np.isnan(single_draw[0]) else float(single_draw[0])

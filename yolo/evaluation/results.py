@@ -1,101 +1,89 @@
-"""What an evaluation finds, and the views of it that are written to files."""
+"""What an evaluation finds. A metric is None where there is nothing to measure it on."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from yolo.errors import listing
-
+METRICS = (
+    *("detection_rate", "localized_rate", "false_alarm_rate"),
+    *("precision", "recall", "map", "map50", "count_error"),
+)
 NO_CLASS = "(background)"
+CROWDED = 5  # mean objects an image, from which few images are right in every one
 
 
 class Rates(msgspec.Struct):
-    """At one threshold."""
+    """At one threshold, for one class or for all."""
 
-    detection_rate: float
-    localized_rate: float
-    precision: float
-    recall: float
+    detections: int  # without those on ignore regions
+    detection_rate: float | None
+    localized_rate: float | None
+    false_alarm_rate: float | None
+    precision: float | None
+    recall: float | None
+    count_error: float  # the mean of |detections - objects| over the images, summed over classes
+    count_bias: float  # the same with its sign: negative for too few detections
 
     @property
     def f1(self) -> float:
-        both = self.precision + self.recall
-        return 2 * self.precision * self.recall / both if both else 0.0
+        if not self.precision or not self.recall:
+            return 0.0
+        return 2 * self.precision * self.recall / (self.precision + self.recall)
 
 
 class Scores(Rates):
-    map: float
-    map50: float
+    map: float | None
+    map50: float | None
 
 
 class ClassResult(msgspec.Struct):
     name: str
     objects: int
-    detections: int
-    scores: Scores | None  # None for a class with no box in the split
-    precisions: list[float]  # at IoU 0.5, for recall 0, 0.01, ... 1
+    mean_count: float  # objects an image
+    scores: Scores
+    sweep: list[tuple[float, Rates]]
+    precisions: list[float]  # at IoU 0.5, for recall 0, 0.01, ... 1; empty without objects
 
 
 class Evaluation(msgspec.Struct):
     synthetic: bool
     threshold: float
+    images: int
+    backgrounds: int  # those of the images that hold no object
+    max_detections: int | None  # that AP counts for each image and class; None for all
     overall: Scores
-    intervals: dict[str, tuple[float, float]]  # 95%, for each of `overall`
+    intervals: dict[str, tuple[float, float]]  # 95%, for each of METRICS that has a value
     classes: list[ClassResult]
     sweep: list[tuple[float, Rates]]
-    confusion: list[list[int]]  # [true][detected]; the last of each is the background
-    localized: list[bool]  # for each image
+    confusion: list[list[int]]  # [true][detected]; the last of each is NO_CLASS
+    localized: list[bool]  # for each image; a background is when it has no false alarm
 
-    def best_threshold(self, measure: str) -> tuple[float, float]:
-        """The threshold where `measure` peaks, and its value. F1 breaks ties, then the middle."""
-        ranks = [(getattr(rates, measure), rates.f1) for _, rates in self.sweep]
-        top = max(ranks)
-        tied = [at for (at, _), rank in zip(self.sweep, ranks, strict=True) if rank == top]
-        return tied[len(tied) // 2], top[0]
+    @property
+    def objects(self) -> int:
+        return sum(result.objects for result in self.classes)
 
-    def notes(self) -> list[str]:
-        peaks = [
-            "{} peaks at threshold {:g} ({:.3f})".format(measure, *self.best_threshold(measure))
-            for measure in ("detection_rate", "f1")
-        ]
-        notes = [f"Best threshold on this split: {'; '.join(peaks)}."]
-        if absent := [result.name for result in self.classes if not result.scores]:
-            notes.append(f"No box in this split, so left out of the mean AP: {listing(absent)}.")
-        return notes
+    @property
+    def images_with_objects(self) -> int:
+        return self.images - self.backgrounds
 
-    def metrics(self) -> dict[str, float]:
-        return {key: round(value, 7) for key, value in msgspec.structs.asdict(self.overall).items()}
+    @property
+    def is_crowded(self) -> bool:
+        return self.objects >= CROWDED * self.images_with_objects
 
-    def tables(self) -> dict[str, list[dict[str, object]]]:
-        names = [result.name for result in self.classes] + [NO_CLASS]
-        blank = dict.fromkeys(Scores.__struct_fields__)
-        return {
-            "classes": [
-                {"class": result.name, "objects": result.objects, "detections": result.detections}
-                | (msgspec.structs.asdict(result.scores) if result.scores else blank)
-                for result in self.classes
-            ],
-            "precision_recall": [
-                {"class": result.name, "recall": step / 100, "precision": precision}
-                for result in self.classes
-                for step, precision in enumerate(result.precisions)
-            ],
-            "thresholds": [
-                {"threshold": threshold, **msgspec.structs.asdict(rates), "f1": rates.f1}
-                for threshold, rates in self.sweep
-            ],
-            "confusion": [
-                {"true": true, "detected": detected, "count": count}
-                for true, row in zip(names, self.confusion, strict=True)
-                for detected, count in zip(names, row, strict=True)
-                if count
-            ],
-        }
+    def weakest_first(self) -> list[ClassResult]:
+        """The classes that have an object, by AP."""
+        scored = [result for result in self.classes if result.objects]
+        return sorted(scored, key=lambda result: result.scores.map or 0)
 
-    def __str__(self) -> str:
-        figures = ", ".join(f"{key} {value:.3f}" for key, value in self.metrics().items())
-        data = " on synthetic data" if self.synthetic else ""
-        return "\n".join([f"At threshold {self.threshold:g}{data}: {figures}", *self.notes()])
+    def most_miscounted_first(self) -> list[ClassResult]:
+        return sorted(self.classes, key=lambda result: -result.scores.count_error)
+
+    def metrics(self) -> dict[str, Any]:
+        """For programs, which rely on precision being a number: it is 0 without detections."""
+        values = {key: getattr(self.overall, key) for key in METRICS}
+        values["precision"] = values["precision"] or 0.0
+        return {key: None if value is None else round(value, 7) for key, value in values.items()}
 
 
 def write_evaluation(path: Path, evaluation: Evaluation) -> None:
