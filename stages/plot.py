@@ -4,8 +4,9 @@ import json
 
 from stages import project
 from yolo.data.areas import read_areas
-from yolo.data.manifest import read_detections, read_manifest
+from yolo.data.manifest import manifest_path, read_detections, read_manifest
 from yolo.evaluation.results import read_evaluation
+from yolo.figures.checksums import checksum
 from yolo.figures.report import Run, write_figures, write_page
 from yolo.models.spec import require_spec
 from yolo.params import Params
@@ -21,8 +22,14 @@ def main(params: Params) -> None:
         areas=read_areas(project.EXTRACTED),
         model=require_spec(project.MODEL),
         losses=read_columns(project.LOSS),
+        validation=read_columns(project.VALIDATION),
         detections=read_detections(project.DETECTIONS),
         evaluation=read_evaluation(project.EVALUATION),
+        checksums={
+            "model": checksum(project.MODEL),
+            "scored images and labels": checksum(project.VAL),
+            "training labels": checksum(manifest_path(project.TRAIN)),
+        },
     )
     figures, page = project.REPORTS / "figures", project.REPORTS / "index.html"
     write_figures(run, figures)

@@ -17,7 +17,7 @@ def box_size_chart(train: Manifest, areas: Areas, cutoff: float, grids: list[Gri
     figure = new_figure("Training boxes against the cutoff and the anchors", train.synthetic, 11)
     left, right = figure.subplots(1, 2)
 
-    for counts, colour, name in ((areas.under_cutoff, GREY, "removed"), (areas.kept, BLUE, "kept")):
+    for counts, colour, name in ((areas.under_cutoff, GREY, "ignored"), (areas.kept, BLUE, "kept")):
         left.stairs(counts, areas.edges, fill=True, color=colour, label=f"{name}: {sum(counts)}")
     if cutoff:
         left.axvline(cutoff, color=RED, label=f"data.min_area {cutoff:g}")

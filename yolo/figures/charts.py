@@ -1,42 +1,32 @@
-"""Charts of the training and the evaluation."""
+"""Charts of the evaluation."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.lines import Line2D
 
+from yolo.boxes import Array
 from yolo.evaluation.average_precision import RECALLS
-from yolo.evaluation.results import NO_CLASS, Evaluation
+from yolo.evaluation.results import NO_CLASS, Evaluation, Rates
+from yolo.evaluation.summary import best_thresholds
 from yolo.figures.lettering import short
 from yolo.figures.style import GREY, new_figure
 
 MOST_NAMED_CURVES = 10
-
-
-def loss_chart(columns: dict[str, list[float]], synthetic: bool) -> Figure:
-    figure = new_figure("Training loss", synthetic)
-    axes = figure.subplots()
-    for name, values in columns.items():
-        if name != "epoch":
-            axes.plot(columns["epoch"], values, marker=".", markersize=4, label=name)
-    if columns["epoch"]:
-        axes.set_yscale("log")  # the parts can lie orders of magnitude apart
-        axes.yaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_locator=NullLocator())
-        axes.yaxis.set_major_formatter("{x:g}")
-    else:
-        figure.text(0.5, 0.5, "Not trained here: train.epochs is 0", ha="center")
-    axes.set(xlabel="epoch", ylabel="mean loss")
-    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
-    axes.grid()
-    axes.legend(loc="best", frameon=True)
-    return figure
+SWEEP_COLOURS = {
+    **{"detection_rate": "C0", "localized_rate": "C9", "false_alarm_rate": "C3"},
+    **{"precision": "C2", "recall": "C1", "f1": "C4"},
+}
 
 
 def precision_recall_chart(evaluation: Evaluation) -> Figure:
     figure = new_figure("Precision and recall at IoU 0.5", evaluation.synthetic)
     figure.subplots_adjust(right=0.62)
     axes = figure.subplots()
-    curves = [(c.scores.map50, short(c.name), c.precisions) for c in evaluation.classes if c.scores]
-    curves.sort(key=lambda curve: -curve[0])
+    curves = [
+        (c.scores.map50, short(c.name), c.precisions) for c in evaluation.classes if c.objects
+    ]
+    curves.sort(key=lambda curve: -(curve[0] or 0))
     half = MOST_NAMED_CURVES // 2
     named, others = curves[:half] + curves[half:][-half:], curves[half:-half]
 
@@ -62,19 +52,51 @@ def threshold_chart(evaluation: Evaluation) -> Figure:
     figure = new_figure("What the threshold trades", evaluation.synthetic)
     figure.subplots_adjust(right=0.68)
     axes = figure.subplots()
-    thresholds = [threshold for threshold, _ in evaluation.sweep]
-    for measure in ("detection_rate", "localized_rate", "precision", "recall", "f1"):
-        values = [getattr(rates, measure) for _, rates in evaluation.sweep]
-        axes.plot(thresholds, values, linewidth=2.2 if "_rate" in measure else 1, label=measure)
-    current = evaluation.threshold
-    axes.axvline(current, color="black", linestyle=":", label=f"threshold {current:g}")
-    for measure, colour in (("detection_rate", "C0"), ("f1", "C4")):
-        best, value = evaluation.best_threshold(measure)
-        axes.plot(best, value, "o", color=colour, clip_on=False, label=f"best {measure}: {best:g}")
-    axes.set(xlabel="threshold", xlim=(0, 1), ylim=(0, 1.02))
-    axes.grid()
+    for name, colour in SWEEP_COLOURS.items():
+        if name == "false_alarm_rate" and not evaluation.backgrounds:
+            axes.plot([], [], " ", label="false alarms: unmeasured")
+        else:
+            width = 2.2 if name.endswith("_rate") else 1
+            axes.plot(*_curve(evaluation.sweep, name), color=colour, linewidth=width, label=name)
+    for measure, best in best_thresholds(evaluation).items():
+        style = "-." if measure == "f1" else "--"
+        label = f"{best:g}: best {measure}".replace(" - ", "\n- ")
+        axes.axvline(best, color=GREY, linestyle=style, linewidth=1, label=label)
+    _threshold_axis(axes, evaluation.threshold)
+    axes.set_ylim(-0.01, 1.02)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=9)
     return figure
+
+
+def count_error_chart(evaluation: Evaluation) -> Figure:
+    figure = new_figure("Error of the count", evaluation.synthetic)
+    figure.subplots_adjust(right=0.6)
+    axes = figure.subplots()
+    worst = evaluation.most_miscounted_first()[:MOST_NAMED_CURVES]
+    lines, labels = [], []
+    for result in worst:
+        lines += axes.plot(*_curve(result.sweep, "count_error"), linewidth=1.4)
+        labels.append(f"{short(result.name)}  ({result.mean_count:.2f})")
+    lines.append(_threshold_axis(axes, evaluation.threshold))
+    labels.append(f"threshold {evaluation.threshold:g}")
+    # Detecting nothing is off by the true count. Far worse than that would only flatten the rest.
+    top = max(max(result.mean_count, result.scores.count_error) for result in worst)
+    axes.set(ylabel="mean absolute error for an image", ylim=(0, 1.2 * top or 1))
+    classes = f"worst {len(worst)}" if len(worst) < len(evaluation.classes) else "class"
+    title = f"{classes} (true mean count)"
+    axes.legend(lines, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1), fontsize=9)
+    return figure
+
+
+def _curve(sweep: list[tuple[float, Rates]], name: str) -> Array:
+    """[2, thresholds]. An undefined value is NaN, which leaves a gap in the line."""
+    return np.array([(threshold, getattr(rates, name)) for threshold, rates in sweep], float).T
+
+
+def _threshold_axis(axes: Axes, threshold: float) -> Line2D:
+    axes.set(xlabel="threshold", xlim=(0, 1))
+    axes.grid()
+    return axes.axvline(threshold, color="black", linestyle=":", label=f"threshold {threshold:g}")
 
 
 def confusion_chart(evaluation: Evaluation) -> Figure:

@@ -1,21 +1,23 @@
-"""What the page's threshold slider and gallery of mistakes are made from."""
+"""What the page's threshold slider, class table and gallery of mistakes are made from."""
 
 import io
 from base64 import b64encode
 
-import msgspec
 import numpy as np
+from msgspec.structs import asdict
 from PIL import Image
 
 from yolo.boxes import Array, Detections
 from yolo.data.manifest import Manifest
 from yolo.evaluation.mistakes import KINDS, MISSED, WRONG_CLASS, Mistakes, find_mistakes
-from yolo.evaluation.results import Evaluation
+from yolo.evaluation.results import Evaluation, Rates, Scores
+from yolo.evaluation.summary import format_metric
 from yolo.parallel import map_ahead
 
 MOST_PICTURES = 400
 MOST_CARDS = 20_000
-PICTURE_SIDE, JPEG_QUALITY = 256, 70
+SMALLEST_SIDE, LARGEST_SIDE = 256, 1024  # fewer pictures are embedded larger
+JPEG_QUALITY = 70
 READERS = 4
 
 
@@ -23,63 +25,76 @@ def explorer_data(
     manifest: Manifest, detections: Detections, evaluation: Evaluation
 ) -> dict[str, object]:
     """The counts cover the whole split. Pictures are embedded only for the surest mistakes."""
-    rates = dict(evaluation.sweep) | {evaluation.threshold: evaluation.overall}
-    stops = sorted(rates)
-    mistakes = find_mistakes(detections[detections.scores >= stops[0]], manifest.truth)
-    mistakes = mistakes[mistakes.at(stops[0]) | mistakes.at(stops[-1])]
+    thresholds = sorted({evaluation.threshold, *dict(evaluation.sweep)})
+    mistakes = find_mistakes(detections[detections.scores >= thresholds[0]], manifest.truth)
+    mistakes = mistakes[mistakes.at(thresholds[0]) | mistakes.at(thresholds[-1])]
     mistakes = mistakes[mistakes.by_confidence()]
-    # A wrong class is found under both the class that was detected and the true one.
-    others = np.where(mistakes.kinds == WRONG_CLASS, manifest.truth.labels[mistakes.about], -1)
+    true_labels = np.append(manifest.truth.labels, -1)[mistakes.targets]
 
     order = _by_priority(mistakes, evaluation.threshold)
     images = list(dict.fromkeys(mistakes.images[order].tolist()))[:MOST_PICTURES]
-    rows = np.sort(order[np.isin(mistakes.images[order], images)][:MOST_CARDS])
-    cards = mistakes[rows]
-    pictures = map_ahead(lambda image: _picture(manifest, image), images, READERS)
-    columns = cards.images, cards.kinds, cards.labels, others[rows], cards.scores, cards.boxes
+    shown = np.sort(order[np.isin(mistakes.images[order], images)][:MOST_CARDS])
+    cards = mistakes[shown]
+    side = min(LARGEST_SIDE, int(SMALLEST_SIDE * (MOST_PICTURES / max(len(images), 1)) ** 0.5))
+    pictures = map_ahead(lambda image: _picture(manifest, image, side), images, READERS)
+    columns = cards.images, cards.kinds, cards.labels, true_labels[shown], cards.scores, cards.boxes
+    results = [(result.sweep, result.scores) for result in evaluation.classes]
+    results.append((evaluation.sweep, evaluation.overall))
     return {
         "classes": manifest.classes,
         "kinds": KINDS,
         "size": manifest.image_size,
-        "stops": stops,
-        "start": stops.index(evaluation.threshold),
-        # As text, since JavaScript rounds halves another way.
-        "rates": [
-            {key: f"{value:.3f}" for key, value in msgspec.structs.asdict(rates[stop]).items()}
-            for stop in stops
-        ],
-        "counts": _counts(mistakes, others, len(manifest.classes), stops).tolist(),
+        "thresholds": thresholds,
+        "start": thresholds.index(evaluation.threshold),
+        # These two are indexed by label, and end with all classes together.
+        "metrics": [_metrics(sweep, scores, evaluation.threshold) for sweep, scores in results],
+        "counts": _counts(mistakes, true_labels, len(manifest.classes), thresholds).tolist(),
         "pictures": dict(zip(images, pictures, strict=True)),
         "cards": list(zip(*(column.round(6).tolist() for column in columns), strict=True)),
+    }
+
+
+def _metrics(
+    sweep: list[tuple[float, Rates]], scores: Scores, threshold: float
+) -> dict[str, list[str]]:
+    """Each metric at each threshold. As text, since JavaScript rounds halves another way."""
+    by_threshold = dict(sweep) | {threshold: scores}
+    rates = [asdict(by_threshold[key]) for key in sorted(by_threshold)]
+    return {
+        name: [format_metric(name, values[name]) for values in rates]
+        for name in Rates.__struct_fields__
     }
 
 
 def _by_priority(mistakes: Mistakes, threshold: float) -> Array:
     """Those at the params' threshold first, with each kind and class taking turns."""
     groups = mistakes.labels * len(KINDS) + mistakes.kinds
-    together = np.argsort(groups, kind="stable")
-    turns = np.empty_like(groups)
-    turns[together] = np.arange(len(groups)) - np.searchsorted(groups[together], groups[together])
-    return np.lexsort((turns, ~mistakes.at(threshold)))
+    order = np.argsort(groups, kind="stable")
+    ranks = np.empty_like(groups)
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return np.lexsort((ranks, ~mistakes.at(threshold)))
 
 
-def _counts(mistakes: Mistakes, others: Array, class_count: int, stops: list[float]) -> Array:
-    """[kinds, classes + 1, stops]; the last class is all of them."""
-    passed = np.searchsorted(stops, mistakes.scores, side="right")
-    tally = np.zeros((len(KINDS), class_count + 1, len(stops) + 1), dtype=int)
-    for labels in (mistakes.labels, others, np.full(len(mistakes), class_count)):
-        rows = labels >= 0
-        np.add.at(tally, (mistakes.kinds[rows], labels[rows], passed[rows]), 1)
+def _counts(
+    mistakes: Mistakes, true_labels: Array, class_count: int, thresholds: list[float]
+) -> Array:
+    """[kinds, classes + 1, thresholds]. A wrong class counts under the true class as well."""
+    passed = np.searchsorted(thresholds, mistakes.scores, side="right")
+    confused = np.where(mistakes.kinds == WRONG_CLASS, true_labels, -1)
+    tally = np.zeros((len(KINDS), class_count + 1, len(thresholds) + 1), dtype=int)
+    for labels in (mistakes.labels, confused, np.full(len(mistakes), class_count)):
+        valid = labels >= 0
+        np.add.at(tally, (mistakes.kinds[valid], labels[valid], passed[valid]), 1)
     below = tally.cumsum(axis=2)
     counts = below[..., -1:] - below[..., :-1]
     counts[MISSED] = below[MISSED, :, :-1]
     return counts
 
 
-def _picture(manifest: Manifest, image: int) -> dict[str, object]:
+def _picture(manifest: Manifest, image: int, side: int) -> dict[str, object]:
     encoded, truth = io.BytesIO(), manifest.truth.in_image(image)
     with Image.open(manifest.folder / manifest.files[image]) as picture:
-        picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+        picture.thumbnail((side, side))
         picture.save(encoded, "JPEG", quality=JPEG_QUALITY)
     columns = truth.labels.tolist(), truth.crowds.tolist(), truth.boxes.round(1).tolist()
     return {

@@ -1,6 +1,7 @@
 """Grids of pictures with their boxes, a row a class."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -8,75 +9,123 @@ from PIL import Image, ImageDraw
 from yolo.boxes import Array, Detections
 from yolo.data.manifest import Manifest
 from yolo.figures.lettering import font, short
-from yolo.figures.style import GREEN, GREY, RED, titled
+from yolo.figures.style import GREEN, RED, VIOLET, titled
 
-TILE, GAP, HEADING, TITLE, CAPTION = 256, 6, 26, 36, 14
+TILE, GAP, HEADING, TITLE, CAPTION = 256, 6, 26, 54, 14
 MOST_ROWS = 8  # before the rows are set in blocks side by side
 CROWDED = 12  # boxes in a tile, past which they are drawn thin
 MOST_COVERED = 0.12  # share of a tile that captions may hide
 
 
+class Row(NamedTuple):
+    label: int
+    heading: str
+    images: list[int]  # to choose the examples from
+
+
+class Box(NamedTuple):
+    corners: Array
+    label: int
+    caption: str
+    colour: str
+
+
+def class_rows(manifest: Manifest, selected: Array | None = None) -> list[Row]:
+    """For each class, the images that hold it: all, or those where `selected` is true."""
+    objects, rows = manifest.truth.objects, []
+    for label, name in enumerate(manifest.classes):
+        holding = np.unique(objects.images[objects.labels == label])
+        images = holding if selected is None else holding[selected[holding]]
+        count = "" if selected is None else f": {len(images)} of {len(holding)} images"
+        rows.append(Row(label, short(name) + count, images.tolist()))
+    return rows
+
+
+def false_alarm_rows(manifest: Manifest, detections: Detections) -> list[Row]:
+    """For each class that is detected on backgrounds, those images, the highest score first."""
+    is_background = manifest.object_counts == 0
+    alarms = detections[is_background[detections.images]]
+    alarms, rows = alarms[np.argsort(-alarms.scores, kind="stable")], []
+    for label in np.unique(alarms.labels).tolist():
+        images = list(dict.fromkeys(alarms.images[alarms.labels == label].tolist()))
+        count = f"{len(images)} of {is_background.sum()} backgrounds"
+        rows.append(Row(label, f"{short(manifest.classes[label])}: {count}", images))
+    return rows
+
+
 def gallery(
-    title: str, manifest: Manifest, examples: int, among: Array, detections: Detections | None
+    title: str, manifest: Manifest, rows: list[Row], examples: int, detections: Detections | None
 ) -> Image.Image:
-    """Up to `examples` pictures of each class, from those where `among` is true."""
-    class_count, objects = len(manifest.classes), manifest.truth.objects
-    blocks = 1 if class_count <= MOST_ROWS else math.ceil(math.sqrt(class_count / examples / 1.5))
-    rows = math.ceil(class_count / blocks)
+    """Up to `examples` pictures in each row."""
+    blocks = 1 if len(rows) <= MOST_ROWS else math.ceil(math.sqrt(len(rows) / examples / 1.5))
+    rows_per_block = math.ceil(len(rows) / blocks)
     block_width, row_height = examples * (TILE + GAP) + 2 * GAP, HEADING + TILE + GAP
     title = titled(title, manifest.synthetic)
-    width = max(blocks * block_width, int(font(16).getlength(title)) + 2 * GAP)
-    sheet = Image.new("RGB", (width, TITLE + rows * row_height), "white")
+    width = max(blocks * block_width, int(font(16).getlength(title)) + 2 * GAP, TILE + 8 * GAP)
+    sheet = Image.new("RGB", (width, TITLE + rows_per_block * row_height), "white")
     draw = ImageDraw.Draw(sheet)
     draw.text((GAP, 8), title, "black", font(16))
+    _draw_legend(draw, with_detections=detections is not None)
 
     shown: set[int] = set()
-    for label, name in enumerate(manifest.classes):
-        x, y = GAP + label // rows * block_width, TITLE + label % rows * row_height
-        holding = np.unique(objects.images[objects.labels == label])
-        chosen = holding[among[holding]].tolist()
-        heading = f"{short(name)}: {len(chosen)} of {len(holding)} images"
-        draw.text((x, y + 4), heading if detections is not None else short(name), "black", font(15))
+    for index, row in enumerate(rows):
+        block, line = divmod(index, rows_per_block)
+        x, y = GAP + block * block_width, TITLE + line * row_height
+        draw.text((x, y + 4), row.heading, "black", font(15))
         # Pictures not yet on the sheet go first, so that rows differ where classes occur together.
-        picks = sorted(chosen, key=shown.__contains__)[:examples]
+        picks = sorted(row.images, key=shown.__contains__)[:examples]
         shown.update(picks)
-        for place in range(examples):
-            left, top = x + place * (TILE + GAP), y + HEADING
-            if place < len(picks):
-                sheet.paste(_tile(manifest, picks[place], label, detections), (left, top))
+        for column in range(examples):
+            left, top = x + column * (TILE + GAP), y + HEADING
+            if column < len(picks):
+                sheet.paste(_tile(manifest, picks[column], row.label, detections), (left, top))
             else:
                 draw.rectangle((left, top, left + TILE - 1, top + TILE - 1), "#f4f4f4")
     return sheet
+
+
+def _draw_legend(draw: ImageDraw.ImageDraw, with_detections: bool) -> None:
+    legend = {"true box": GREEN, "ignore region": VIOLET}
+    x = float(GAP)
+    for text, colour in (legend | {"detection": RED} if with_detections else legend).items():
+        draw.rectangle((x, 34, x + 10, 44), outline=colour, width=2)
+        draw.text((x + 15, 32), text, "black", font(12))
+        x += font(12).getlength(text) + 30
 
 
 def _tile(manifest: Manifest, image: int, label: int, detections: Detections | None) -> Image.Image:
     with Image.open(manifest.folder / manifest.files[image]) as picture:
         tile = picture.resize((TILE, TILE))
     draw, scale = ImageDraw.Draw(tile), (TILE - 1) / manifest.image_size
-    truth = manifest.truth.in_image(image)
-    for box in truth.boxes[truth.crowds] * scale:
-        draw.rectangle(box.tolist(), outline=GREY, width=2)
+    boxes = _boxes(manifest, image, detections)
+    for box in boxes:
+        width = 1 if len(boxes) > CROWDED else 2
+        draw.rectangle((box.corners * scale).tolist(), outline=box.colour, width=width)
 
-    objects = truth.objects
-    marks = [(box, own, "", GREEN) for box, own in zip(objects.boxes, objects.labels, strict=True)]
+    # The row's own class is captioned first and ignore regions last. A caption that would cover
+    # another is left out.
+    covered = np.zeros((TILE, TILE), dtype=bool)
+    for box in sorted(boxes, key=lambda box: (box.colour == VIOLET, box.label != label)):
+        width = int(font(11).getlength(box.caption)) + 4
+        left, top, _, bottom = (box.corners * scale).astype(int)
+        x = max(0, min(left, TILE - width))
+        y = max(0, min(bottom if box.colour == RED else top - CAPTION, TILE - CAPTION))
+        area = covered[y : y + CAPTION, x : x + width]
+        if not area.any() and covered.mean() < MOST_COVERED:
+            area[:] = True
+            draw.rectangle((x, y, x + width, y + CAPTION - 1), box.colour)
+            draw.text((x + 2, y), box.caption, "white", font(11))
+    return tile
+
+
+def _boxes(manifest: Manifest, image: int, detections: Detections | None) -> list[Box]:
+    truth, boxes = manifest.truth.in_image(image), []
+    for corners, label, ignored in zip(truth.boxes, truth.labels, truth.crowds, strict=True):
+        name = short(manifest.classes[label])
+        caption, colour = (f"ignored {name}", VIOLET) if ignored else (name, GREEN)
+        boxes.append(Box(corners, label, caption, colour))
     if detections is not None:
         found = detections.in_image(image)
-        rows = zip(found.boxes, found.labels, found.scores, strict=True)
-        marks += [(box, own, f" {score:.2f}", RED) for box, own, score in rows]
-    for box, _, _, colour in marks:
-        draw.rectangle((box * scale).tolist(), outline=colour, width=1 + (len(marks) <= CROWDED))
-
-    # The row's own class is captioned first, and a caption that would cover another is left out.
-    covered = np.zeros((TILE, TILE), dtype=bool)
-    for box, own, score, colour in sorted(marks, key=lambda mark: mark[1] != label):
-        text = short(manifest.classes[own]) + score
-        width = int(font(11).getlength(text)) + 4
-        left, top, _, bottom = (box * scale).astype(int)
-        x = max(0, min(left, TILE - width))
-        y = max(0, min(top - CAPTION if colour == GREEN else bottom, TILE - CAPTION))
-        place = covered[y : y + CAPTION, x : x + width]
-        if not place.any() and covered.mean() < MOST_COVERED:
-            place[:] = True
-            draw.rectangle((x, y, x + width, y + CAPTION - 1), colour)
-            draw.text((x + 2, y), text, "white", font(11))
-    return tile
+        for corners, label, score in zip(found.boxes, found.labels, found.scores, strict=True):
+            boxes.append(Box(corners, label, f"{short(manifest.classes[label])} {score:.2f}", RED))
+    return boxes

@@ -2,21 +2,29 @@
 
 import warnings
 from base64 import b64encode
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+from PIL.Image import Image
 
 from yolo.boxes import Detections
 from yolo.data.areas import Areas
 from yolo.data.manifest import Manifest
+from yolo.evaluation.rates import counted_detections
 from yolo.evaluation.results import Evaluation
+from yolo.evaluation.summary import format_metric, notes
 from yolo.figures import charts
 from yolo.figures.box_sizes import box_size_chart
+from yolo.figures.checksums import Checksum
 from yolo.figures.explorer import explorer_data
-from yolo.figures.galleries import gallery
+from yolo.figures.galleries import class_rows, false_alarm_rows, gallery
+from yolo.figures.style import figure_style
+from yolo.figures.training_charts import loss_chart, validation_chart
 from yolo.models.spec import ModelSpec
 from yolo.params import Params
 
@@ -30,36 +38,51 @@ class Run:
     areas: Areas
     model: ModelSpec
     losses: dict[str, list[float]]
+    validation: dict[str, list[float]]  # mAP during training
     detections: Detections
     evaluation: Evaluation
+    checksums: dict[str, Checksum]  # by what they identify
 
 
 def write_figures(run: Run, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    figures = {
-        "loss": charts.loss_chart(run.losses, run.train.synthetic),
+    with figure_style(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the page shows such names in full
+        for name, figure in _charts(run).items():
+            figure.savefig(folder / f"{name}.png", pil_kwargs={"compress_level": 3})
+    for name, sheet in _galleries(run):
+        sheet.save(folder / f"{name}.jpg", quality=90, subsampling=0)
+
+
+def _charts(run: Run) -> dict[str, Figure]:
+    cutoff = run.params.data.min_area
+    return {
+        "loss": loss_chart(run.losses, run.train.synthetic),
+        "validation": validation_chart(run.validation, run.train.synthetic),
         "precision_recall": charts.precision_recall_chart(run.evaluation),
         "thresholds": charts.threshold_chart(run.evaluation),
+        "count_error": charts.count_error_chart(run.evaluation),
         "confusion": charts.confusion_chart(run.evaluation),
-        "box_sizes": box_size_chart(
-            run.train, run.areas, run.params.data.min_area, run.model.grids
-        ),
+        "box_sizes": box_size_chart(run.train, run.areas, cutoff, run.model.grids),
     }
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the page shows such names in full
-        for name, figure in figures.items():
-            figure.savefig(folder / f"{name}.png", pil_kwargs={"compress_level": 3})
 
-    counted = run.detections[run.detections.scores >= run.evaluation.threshold]
-    right, every = np.array(run.evaluation.localized), np.ones(len(run.train.files), dtype=bool)
-    legend = "truth in green, detections in red"
-    for name, title, manifest, among, detections in (
-        ("training_examples", "Training examples", run.train, every, None),
-        ("right", f"Right: {legend}", run.val, right, counted),
-        ("wrong", f"Wrong: {legend}", run.val, ~right, counted),
+
+def _galleries(run: Run) -> Iterator[tuple[str, Image]]:
+    train, val, examples = run.train, run.val, run.params.plot.examples
+    yield (
+        "training_examples",
+        gallery("Training examples", train, class_rows(train), examples, None),
+    )
+
+    detections = counted_detections(run.detections, val.truth, run.evaluation.threshold)
+    is_right = np.array(run.evaluation.localized)
+    for name, title, rows in (
+        ("right", "Right", class_rows(val, is_right)),
+        ("wrong", "Wrong", class_rows(val, ~is_right)),
+        ("false_alarms", "False alarms on backgrounds", false_alarm_rows(val, detections)),
     ):
-        sheet = gallery(title, manifest, run.params.plot.examples, among, detections)
-        sheet.save(folder / f"{name}.jpg", quality=90, subsampling=0)
+        if rows:
+            yield name, gallery(title, val, rows, examples, detections)
 
 
 def write_page(run: Run, path: Path, figures: Path) -> None:
@@ -74,6 +97,10 @@ def write_page(run: Run, path: Path, figures: Path) -> None:
         sections[section][key] = Path(sections[section][key]).name
     page = pages.get_template("report.html").render(
         evaluation=run.evaluation,
+        notes=notes(run.evaluation),
+        format_metric=format_metric,
+        checksums=run.checksums,
+        validation=run.validation,
         data=run.data_summary,
         params=sections,
         figures={file.name: _data_url(file) for file in figures.iterdir()},

@@ -1,21 +1,25 @@
 """What the figures share."""
 
-import matplotlib
+from contextlib import AbstractContextManager
+
+import matplotlib.style
 from matplotlib.figure import Figure
 
-GREEN, RED, BLUE, GREY = "#12a33a", "#e02020", "#1f77b4", "#9a9a9a"
+GREEN, RED, BLUE, GREY, VIOLET = "#12a33a", "#e02020", "#1f77b4", "#9a9a9a", "#9b30d9"
 
-matplotlib.rcdefaults()  # a user's matplotlibrc must not change the bytes
-matplotlib.rcParams.update(
-    {
-        "text.parse_math": False,  # class names are text
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.axisbelow": True,
-        "grid.color": "#e6e6e6",
-        "legend.frameon": False,
-    }
-)
+RC_PARAMS = {
+    "text.parse_math": False,  # class names are text
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+}
+
+
+def figure_style() -> AbstractContextManager[None]:
+    """Draw and save inside this. It starts from the defaults, so no matplotlibrc has a say."""
+    return matplotlib.style.context(RC_PARAMS, after_reset=True)
 
 
 def titled(title: str, synthetic: bool) -> str:
