@@ -72,7 +72,8 @@ def _threshold_advice(evaluation: Evaluation, best: dict[str, float]) -> str:
     sweep, choices = dict(evaluation.sweep), []
     for measure, threshold in best.items():
         shown = measure.split()[:1] + (["false_alarm_rate"] if evaluation.backgrounds else [])
-        choices.append(f"{threshold:g} for {measure} ({_named(sweep[threshold], *shown)})")
+        values = _named(sweep[threshold], *shown).removeprefix(f"{measure} ")
+        choices.append(f"{threshold:g} for {measure} ({values})")
     return f"Best threshold on this split: {'; '.join(choices)}."
 
 

@@ -18,12 +18,13 @@ function styled(node, shares) {
 
 const placed = (node, [x1, y1, x2, y2]) => styled(node, { left: x1, top: y1, width: x2 - x1, height: y2 - y1 });
 const centre = ([x1, y1, x2, y2]) => [(x1 + x2) / 2, (y1 + y2) / 2];
+const longestSide = ([x1, y1, x2, y2]) => Math.max(x2 - x1, y2 - y1);
 const overlap = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
 // The square of the picture that a card shows: all of it, unless the box would be too small to see.
 function cropAround(box) {
-  const longest = Math.max(box[2] - box[0], box[3] - box[1]);
+  const longest = longestSide(box);
   if (longest >= SMALL_BOX * data.size) return null;
   const side = Math.max(longest / SMALL_BOX / 2, data.size / MAX_ZOOM);
   return { side, corner: centre(box).map((middle) => clamp(middle - side / 2, 0, data.size - side)) };
@@ -58,10 +59,12 @@ function drawFrame(card, crop, pixels) {
     className: ignored ? "ignored" : "true",
   })).filter(({ box }) => overlap(box, [0, 0, 1, 1]));
   const image = Object.assign(new Image(), { src: `data:image/jpeg;base64,${card.picture.jpeg}`, alt: card.picture.name });
+  const mistake = element("span", `box ${card.kind === MISSED ? "missed" : "detection"}`);
+  mistake.classList.toggle("small", longestSide(card.box) < SMALL_BOX * side);
   return element("span", "frame",
     placed(image, toFrame([0, 0, data.size, data.size])),
     ...boxes.map(({ box, name, className }) => Object.assign(placed(element("span", `box ${className}`), box), { title: name })),
-    placed(element("span", `box ${card.kind === MISSED ? "missed" : "detection"}`), toFrame(card.box)),
+    placed(mistake, toFrame(card.box)),
     ...drawTags(boxes, toFrame(card.box), pixels),
   );
 }

@@ -76,7 +76,7 @@ def count_error_chart(evaluation: Evaluation) -> Figure:
     lines, labels = [], []
     for result in worst:
         lines += axes.plot(*_curve(result.sweep, "count_error"), linewidth=1.4)
-        labels.append(f"{short(result.name)}  ({result.mean_count:.2f})")
+        labels.append(f"{short(result.name)}  ({result.mean_count:.3g})")
     lines.append(_threshold_axis(axes, evaluation.threshold))
     labels.append(f"threshold {evaluation.threshold:g}")
     # Detecting nothing is off by the true count. Far worse than that would only flatten the rest.

@@ -13,7 +13,7 @@ from yolo.figures.style import GREEN, RED, VIOLET, titled
 
 TILE, GAP, HEADING, TITLE, CAPTION = 256, 6, 26, 54, 14
 MOST_ROWS = 8  # before the rows are set in blocks side by side
-CROWDED = 12  # boxes in a tile, past which they are drawn thin
+CROWDED = 12  # boxes in a tile, past which they are thin, with one caption a class and colour
 MOST_COVERED = 0.12  # share of a tile that captions may hide
 
 
@@ -102,6 +102,8 @@ def _tile(manifest: Manifest, image: int, label: int, detections: Detections | N
         width = 1 if len(boxes) > CROWDED else 2
         draw.rectangle((box.corners * scale).tolist(), outline=box.colour, width=width)
 
+    if len(boxes) > CROWDED:
+        boxes = list({(box.label, box.colour): box for box in reversed(boxes)}.values())
     # The row's own class is captioned first and ignore regions last. A caption that would cover
     # another is left out.
     covered = np.zeros((TILE, TILE), dtype=bool)
