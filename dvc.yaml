@@ -22,6 +22,7 @@ stages:
     outs:
       - data/extracted/train
       - data/extracted/val
+      - data/extracted/monitor
       - data/extracted/areas.json
     metrics:
       - metrics/data.json: {cache: false}
@@ -31,6 +32,7 @@ stages:
     params: [model, train]
     deps:
       - data/extracted/train
+      - data/extracted/monitor
       - ${model.files}
       - requirements.txt
       - stages/train.py
@@ -39,6 +41,8 @@ stages:
       - yolo/__init__.py
       - yolo/models
       - yolo/training
+      - yolo/evaluation/average_precision.py
+      - yolo/evaluation/matching.py
       - yolo/data/manifest.py
       - yolo/data/pictures.py
       - yolo/anchors.py
@@ -55,6 +59,7 @@ stages:
       - models/model.safetensors
     plots:
       - metrics/loss.csv: {cache: false, x: epoch, y: total, title: Training loss}
+      - metrics/validation.csv: {cache: false, x: epoch, y: map, title: Validation map during training}
 
   detect:
     cmd: python -m stages.detect
@@ -122,6 +127,7 @@ stages:
       - data/extracted/areas.json
       - metrics/data.json
       - metrics/loss.csv
+      - metrics/validation.csv
       - models/model.safetensors
       - reports/detections.json
       - reports/evaluation.json

@@ -48,7 +48,7 @@ train:
 detect:
   nms_iou: 0.4
   box_voting: true
-  max_detections: 300
+  max_detections: auto # for each picture: 300, or more where the training pictures are crowded
   mirror: true
   clip: true
 

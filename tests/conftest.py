@@ -48,6 +48,7 @@ class Extraction:
             self.summary = extract(dataset, params, output, workers=2)
         self.output = output
         self.train, self.val = read_manifest(output / "train"), read_manifest(output / "val")
+        self.monitor = read_manifest(output / "monitor")
 
     def files(self, below="."):
         paths = sorted((self.output / below).rglob("*.*"))
@@ -91,8 +92,10 @@ def learnt(sample, tmp_path_factory):
     folder = tmp_path_factory.mktemp("learnt")
     params, settings = TrainParams(epochs=40, batch_size=8), Settings(YOLO_DEVICE="cpu")
     with Checkpoint(folder, settings.checkpoint_seconds) as checkpoint:
-        network, losses = train(sample.train, ModelParams(), params, settings, checkpoint)
+        network, history = train(
+            sample.train, sample.monitor, ModelParams(), params, settings, checkpoint
+        )
     weights, onnx = folder / "model.safetensors", folder / "model.onnx"
     save_model(network, weights)
     export(load_model(weights), DetectParams(), onnx)
-    return SimpleNamespace(weights=weights, onnx=onnx, losses=losses)
+    return SimpleNamespace(weights=weights, onnx=onnx, losses=history.losses)

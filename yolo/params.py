@@ -166,7 +166,7 @@ class TrainParams(Schema):
 class DetectParams(Schema):
     nms_iou: Share = 0.4
     box_voting: Flag = True
-    max_detections: PositiveInt = 300
+    max_detections: PositiveInt | Literal["auto"] = "auto"
     mirror: Flag = True
     clip: Flag = True
 

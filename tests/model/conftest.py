@@ -16,19 +16,20 @@ from yolo.training.loop import train
 def trained(sample, tmp_path_factory):
     """Train on the small sample, from random weights unless told. Gives the file and the losses."""
 
-    def run(model=None, settings=None, manifest=sample.train, **params):
+    def run(model=None, settings=None, manifest=sample.train, monitored=sample.monitor, **params):
         settings = Settings(**{"YOLO_DEVICE": "cpu", **(settings or {})})
         path = tmp_path_factory.mktemp("model") / "model.safetensors"
         with Checkpoint(run.checkpoints, settings.checkpoint_seconds) as checkpoint:
-            network, losses = train(
+            network, run.history = train(
                 manifest,
+                resized(monitored, manifest.image_size),
                 ModelParams(**{"pretrained": False, **(model or {})}),
                 TrainParams(**{"epochs": 1, "batch_size": 8, **params}),
                 settings,
                 checkpoint,
             )
             save_model(network, path)
-        return path, losses
+        return path, run.history.losses
 
     run.checkpoints = tmp_path_factory.mktemp("checkpoints")
     return run

@@ -1,5 +1,6 @@
 """A model file, run on pictures. The pipeline, the command and programs all come through here."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from os import PathLike
@@ -19,6 +20,9 @@ from yolo.schema import validate
 from yolo.settings import Settings, load_settings
 
 BATCH_PIXELS = 16 * 256 * 256
+CONFIDENT = 0.1  # a limit that cuts only lower scores than this loses nothing of use
+
+logger = logging.getLogger(__name__)
 
 
 class Engine(Protocol):
@@ -47,7 +51,7 @@ class Prediction:
 class Detector:
     def __init__(self, engine: Engine, threshold: float, workers: int) -> None:
         self.engine, self.threshold, self._workers = engine, threshold, workers
-        self.classes = engine.spec.classes
+        self.classes, self._has_warned = engine.spec.classes, False
 
     @classmethod
     def load(
@@ -129,6 +133,7 @@ class Detector:
         scores = table[:, 5] * table[:, 6]
         for image, (_, header) in enumerate(squares):
             rows = (table[:, 0] == image) & (scores >= self.threshold)
+            self._warn_if_cut(scores[rows])
             boxes = table[rows, 1:5].astype(float) / pixels.shape[1]
             if self.engine.params.clip:  # rounding can leave a cut box just outside
                 boxes = boxes.clip(0, 1)
@@ -136,6 +141,15 @@ class Detector:
             names = [self.classes[label] for label in labels]
             size = header.upright
             yield Prediction(size, boxes * (size * 2), scores[rows].astype(float), labels, names)
+
+    def _warn_if_cut(self, scores: Array) -> None:
+        limit = self.engine.params.max_detections
+        if len(scores) == limit and scores.min() >= CONFIDENT and not self._has_warned:
+            self._has_warned = True
+            logger.warning(
+                f"A picture has more than the limit of {limit} detections, and the rest are lost: "
+                "raise detect.max_detections."
+            )
 
 
 def is_onnx(path: Path) -> bool:

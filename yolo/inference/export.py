@@ -32,9 +32,13 @@ def export(network: Network, params: DetectParams, target: Path) -> None:
     """With its pre- and post-processing."""
     size = network.spec.image_size
     example = torch.zeros(2, size, size, 3, dtype=torch.uint8)
-    model = _trace(EndToEnd(network, params), network, example, "detections", "detections")
+    module = EndToEnd(network, params)
+    model = _trace(module, network, example, "detections", "detections")
     model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 8
-    metadata = {METADATA_KEY: network.spec.model_dump_json(), "detect": params.model_dump_json()}
+    metadata = {
+        METADATA_KEY: network.spec.model_dump_json(),
+        "detect": module.params.model_dump_json(),
+    }
     _write(model, network, metadata, target)
 
 

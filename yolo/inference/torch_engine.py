@@ -10,7 +10,7 @@ from yolo.models.network import Network
 from yolo.params import LOWEST_SCORE, DetectParams
 from yolo.settings import Settings
 
-MAX_CANDIDATES = 5000  # of one image
+MIN_CANDIDATES, CANDIDATES_PER_DETECTION = 5000, 10  # of one image
 
 
 class EndToEnd(nn.Module):
@@ -18,7 +18,10 @@ class EndToEnd(nn.Module):
 
     def __init__(self, network: Network, params: DetectParams) -> None:
         super().__init__()
-        self.network, self.params = network, params
+        automatic = params.max_detections == "auto"
+        self.limit = network.spec.max_detections if automatic else int(params.max_detections)
+        self.network = network
+        self.params = params.model_copy(update={"max_detections": self.limit})
         self.eval()
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -32,8 +35,8 @@ class EndToEnd(nn.Module):
             max(threshold, LOWEST_SCORE),
             self.params.nms_iou,
             box_voting=self.params.box_voting,
-            max_detections=self.params.max_detections,
-            max_candidates=max(MAX_CANDIDATES, self.params.max_detections),
+            max_detections=self.limit,
+            max_candidates=max(MIN_CANDIDATES, CANDIDATES_PER_DETECTION * self.limit),
         )
 
 
@@ -41,7 +44,8 @@ class TorchEngine:
     def __init__(self, network: Network, params: DetectParams, settings: Settings) -> None:
         self._device = prepare_device(settings)
         self._model = EndToEnd(network.on(self._device), params)
-        self.spec, self.params, self.device = network.spec, params, describe_device(self._device)
+        self.spec, self.params = network.spec, self._model.params
+        self.device = describe_device(self._device)
 
     @torch.inference_mode()
     def run(self, pixels: Array, threshold: float) -> Array:

@@ -100,7 +100,7 @@ class Network(nn.Module, ABC):
             divided = all(image_size % grid.cell == 0 for grid in self.spec.grids)
             if not (divided and self.accepts(image_size)):
                 raise UserError(f"this network does not run at a size of {image_size}")
-            self._slots[key] = Slots(self.spec.grids, *key)
+            self._slots[key] = Slots(self.spec.grids, *key, self.spec.max_objects)
         return self._slots[key]
 
     def normalised(self, images: Tensor) -> Tensor:

@@ -9,12 +9,15 @@ from yolo.anchors import Grid
 
 MAX_LOG_SCALE = math.log(1000)  # keeps exp() finite
 MOST_REFINED = 2048
+REFINED_PER_OBJECT = 12  # twice the slots that an object is assigned
 
 
 class Slots:
     """Where each of the N slots lies in a square image, and how its box is written."""
 
-    def __init__(self, grids: list[Grid], image_size: int, device: torch.device) -> None:
+    def __init__(
+        self, grids: list[Grid], image_size: int, device: torch.device, max_objects: int = 0
+    ) -> None:
         self.grids, self.image_size = grids, image_size
         slot_rows, anchor_rows, mirrored, first = [], [], [], 0
         for grid in grids:
@@ -31,8 +34,9 @@ class Slots:
         self._anchor_table = torch.tensor(anchor_rows, device=device)
         self.anchors = self.sizes[self._anchor_table[:, 3]]  # [A, 2], across all grids
         self.mirrored = torch.cat(mirrored).to(device)  # each slot's place in the mirror image
-        # How many of an image's boxes have their edges refined: as many as there are cells.
-        self.refined = min(MOST_REFINED, sum((image_size // grid.cell) ** 2 for grid in grids))
+        # How many of an image's boxes have their edges refined: one a cell, or more in a crowd.
+        cell_count = min(MOST_REFINED, sum((image_size // grid.cell) ** 2 for grid in grids))
+        self.refined = min(len(self), max(cell_count, REFINED_PER_OBJECT * max_objects))
 
     def __len__(self) -> int:
         return len(self.centres)

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 from safetensors import SafetensorError, safe_open
 
 from yolo.anchors import Grid
@@ -11,7 +11,7 @@ from yolo.errors import UserError
 from yolo.params import ModelParams
 from yolo.schema import Schema, validate
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 METADATA_KEY = "yolo-dvc"  # one key, because safetensors orders several at random
 MOST_WEIGHTS = 500_000_000  # an ONNX file ends at 2 GB
 
@@ -47,6 +47,13 @@ class ModelSpec(Schema):
     unreported: list[str] = []  # classes that it tells from `classes`, but does not report
     # Formats 1 and 2 lack this.
     cfg: str = ""  # a Darknet model's layers
+    # Formats 1 to 3 lack this.
+    max_objects: NonNegativeInt = 0  # in one training image; the limits on boxes follow it
+
+    @property
+    def max_detections(self) -> int:
+        """For each image, with room for one that is more crowded than any in training."""
+        return max(300, 3 * self.max_objects)
 
     @property
     def known_classes(self) -> list[str]:

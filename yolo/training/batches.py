@@ -1,8 +1,9 @@
-"""Which images each step sees, and at what size."""
+"""The images, true boxes and input size of each step."""
 
-import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,8 +17,20 @@ from yolo.settings import Settings
 from yolo.training import team
 from yolo.training.images import ImageStore
 from yolo.training.optimise import epoch_sizes
+from yolo.training.sampler import HardNegativeSampler
 from yolo.training.targets import TargetStore
-from yolo.training.trainer import seed_for
+
+
+class Batch(NamedTuple):
+    indices: Tensor  # of the images in the manifest
+    images: Tensor
+    targets: Targets
+    slots: Slots
+
+
+def seed_for(*numbers: int) -> int:
+    """Each epoch and step seeds its own random numbers, so a checkpoint needs no RNG state."""
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
 
 
 class Batches:
@@ -27,21 +40,20 @@ class Batches:
         self, manifest: Manifest, model: Network, params: TrainParams, settings: Settings
     ) -> None:
         self._params, self._model, self._device = params, model, model.mean.device
-        self._count = len(manifest.files)
         self._sizes = epoch_sizes(model, sizes(manifest.truth.objects.boxes), params)
         self._targets = TargetStore(manifest, self._device)
         self.images = ImageStore(manifest, self._device, settings)
-        self.epoch_steps = math.ceil(self._count / params.batch_size)
+        self.sampler = HardNegativeSampler(manifest.object_counts, params.batch_size, self._device)
 
-    def from_step(self, step: int) -> Iterator[tuple[Tensor, Targets, Slots]]:
-        # The last batch is filled from the first, so that every step has one shape.
-        places = torch.arange(self.epoch_steps * self._params.batch_size) % self._count
-        first_epoch, skipped = divmod(step, self.epoch_steps)
+    def from_step(self, step: int) -> Iterator[Batch]:
+        """Within an epoch, this takes the sampler's order as the checkpoint left it."""
+        first_epoch, skipped = divmod(step, self.sampler.epoch_steps)
         for epoch in range(first_epoch, self._params.epochs):
             slots = self._model.slots(self._sizes[epoch])
-            chance = torch.Generator().manual_seed(seed_for(self._params.seed, epoch))
-            order = torch.randperm(self._count, generator=chance)[places]
-            order = order.view(self.epoch_steps, team.size(), -1)[skipped:, team.rank()]
+            if not skipped:
+                seed = seed_for(self._params.seed, epoch)
+                self.sampler.start_epoch(torch.Generator().manual_seed(seed))
+            order = self.sampler.order.unflatten(1, (team.size(), -1))[skipped:, team.rank()]
             order, skipped = order.to(self._device), 0
-            for positions, images in zip(order, self.images.batches(order), strict=True):
-                yield images, self._targets[positions], slots
+            for indices, images in zip(order, self.images.batches(order), strict=True):
+                yield Batch(indices, images, self._targets[indices], slots)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import NamedTuple
 
 import torch
 from tqdm import tqdm
@@ -16,20 +17,27 @@ from yolo.settings import Settings
 from yolo.training import team
 from yolo.training.batches import Batches
 from yolo.training.checkpoint import Checkpoint, describe_run
+from yolo.training.monitor import Monitor
 from yolo.training.start import starting_model
 from yolo.training.trainer import Trainer
 
 HISTORY_COLUMNS = ("epoch", "total", *LOSS_PARTS)
 
 
+class History(NamedTuple):
+    losses: list[dict[str, float]]  # each epoch's means, under HISTORY_COLUMNS
+    validation: list[dict[str, float]]  # under monitor.COLUMNS
+
+
 def train(
     manifest: Manifest,
+    monitored: Manifest,
     model_params: ModelParams,
     params: TrainParams,
     settings: Settings,
     checkpoint: Checkpoint,
-) -> tuple[Network, list[dict[str, float]]]:
-    """The trained model, and each epoch's mean losses under HISTORY_COLUMNS."""
+) -> tuple[Network, History]:
+    """The model does not depend on `monitored`, whose mAP is only logged."""
     if params.batch_size % team.size() or params.batch_size < 2 * team.size():
         raise UserError(
             f"train.batch_size: {params.batch_size} is the batch of all {team.size()} processes, "
@@ -41,37 +49,39 @@ def train(
     if description := model.describe():
         print(description)
     if not params.epochs:
-        return model.eval(), []
+        return model.eval(), History([], [])
     print(model.describe_reach(manifest.truth.objects))
     if model.spec.is_pretrained:
         model.backbone.eval()  # a few hundred images would only disturb its statistics
         model.freeze(params.frozen_stride)  # the layers on the largest maps are the slowest
 
     try:
-        run = describe_run(manifest, model.spec, model_params, params)
-        losses = _fit(model.on(device), manifest, params, settings, checkpoint, run)
+        run = describe_run([manifest, monitored], model.spec, model_params, params)
+        history = _fit(model.on(device), manifest, monitored, params, settings, checkpoint, run)
     except torch.OutOfMemoryError:
         raise UserError(
             f"{describe_device(device)} is out of memory: lower train.batch_size "
             f"(now {params.batch_size}) or data.image_size, or set YOLO_IMAGE_MEMORY_GB=0"
         ) from None
     _require_finite(all(t.isfinite().all() for t in model.state_dict().values()), params.epochs)
-    rows = ([epoch, sum(parts), *parts] for epoch, parts in enumerate(losses, 1))
-    return model.eval(), [dict(zip(HISTORY_COLUMNS, row, strict=True)) for row in rows]
+    return model.eval(), history
 
 
 def _fit(
     model: Network,
     manifest: Manifest,
+    monitored: Manifest,
     params: TrainParams,
     settings: Settings,
     checkpoint: Checkpoint,
     run: bytes,
-) -> list[list[float]]:
+) -> History:
     device, quiet = model.mean.device, not team.is_writer()
     precision = training_precision(device, model.gains_from_bfloat16, settings)
     batches = Batches(manifest, model, params, settings)
-    trainer = Trainer(model, params, batches.epoch_steps, precision)
+    trainer = Trainer(model, params, batches.sampler, precision)
+    steps = trainer.epoch_steps * params.epochs
+    monitor = Monitor(monitored, steps, params.batch_size // team.size(), settings.workers)
     machine = f"{describe_device(device)} in {str(precision).removeprefix('torch.')}"
     machine += f", {team.size()} processes" * (team.size() > 1)
     machine += ", not repeatably" * (not settings.deterministic)
@@ -79,29 +89,44 @@ def _fit(
     if saved := checkpoint.open(run, machine, device):
         # Optimisers make their state, and DistributedDataParallel settles the order of its sums,
         # in a first step. All that it learns is overwritten.
-        trainer.step(*next(batches.from_step(0)))
+        trainer.step(next(batches.from_step(0)))
         trainer.restore(saved)
-    first, steps = trainer.steps_done, batches.epoch_steps * params.epochs
+        monitor.scores.copy_(saved["validation"])
+    first = trainer.steps_done
     kept = "streamed from disk" if batches.images.streams else "held in memory"
     resuming = f". Resuming after step {first} of {steps}" * (first > 0)
     print(f"Training on {machine}: {len(manifest.files)} images, {kept}{resuming}", flush=True)
+    if drawn := batches.sampler.background_count:
+        backgrounds = int((manifest.object_counts == 0).sum())
+        print(f"An epoch draws {drawn} of the {backgrounds} backgrounds, the hardest most often.")
 
-    start = time.perf_counter()
+    start, monitoring, shown = time.perf_counter(), 0.0, {}
     with tqdm(total=steps, initial=first, unit="step", mininterval=1, disable=quiet) as progress:
         for batch in batches.from_step(first):
-            trainer.step(*batch)
+            trainer.step(batch)
             progress.update()
-            epoch, steps_into_next = divmod(trainer.steps_done, batches.epoch_steps)
+            epoch, steps_into_next = divmod(trainer.steps_done, trainer.epoch_steps)
             if not steps_into_next:
                 losses = trainer.losses[epoch - 1].tolist()
                 _require_finite(math.isfinite(sum(losses)), epoch)
                 progress.set_description(f"epoch {epoch}/{params.epochs}", refresh=False)
-                progress.set_postfix(dict(zip(LOSS_PARTS, losses, strict=True)), refresh=False)
+                shown["loss"] = sum(losses)
+            if trainer.steps_done in monitor.steps and not quiet:
+                paused = time.perf_counter()
+                with trainer.evaluating() as averaged:
+                    shown["val_map"] = monitor.measure(averaged, trainer.steps_done)
+                monitoring += time.perf_counter() - paused
+            progress.set_postfix(shown, refresh=False)
             if checkpoint.is_due:
-                checkpoint.save(trainer.state())
-    print(f"{steps - first} steps took {time.perf_counter() - start:.2f} s")
-    trainer.average.apply()
-    return trainer.losses.tolist()
+                checkpoint.save(trainer.state() | {"validation": monitor.scores})
+    seconds = time.perf_counter() - start
+    print(f"{steps - first} steps took {seconds:.2f} s, with {monitoring:.2f} s of validation")
+    trainer.average.swap()
+    rows = ([epoch, sum(parts), *parts] for epoch, parts in enumerate(trainer.losses.tolist(), 1))
+    return History(
+        [dict(zip(HISTORY_COLUMNS, row, strict=True)) for row in rows],
+        monitor.history(trainer.epoch_steps),
+    )
 
 
 def _require_finite(finite: bool, epoch: int) -> None:

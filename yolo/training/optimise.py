@@ -93,6 +93,9 @@ class WeightAverage:
             get_ema_multi_avg_fn(decay)(self.tensors, self._live, None)
 
     @torch.no_grad()
-    def apply(self) -> None:
+    def swap(self) -> None:
+        """Put the average in the model, and the model's own weights here."""
         for live, average in zip(self._live, self.tensors, strict=True):
+            own = live.clone()
             live.copy_(average)
+            average.copy_(own)

@@ -3,6 +3,8 @@
 import hashlib
 from pathlib import Path
 
+import numpy as np
+
 from yolo.boxes import sizes
 from yolo.data.manifest import Manifest
 from yolo.errors import UserError
@@ -24,6 +26,7 @@ def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams)
             # The folder may be an absolute path, which has no place in a file that is shared.
             "params": spec.params.model_copy(update={"files": Path(params.files).name or "."}),
             "backbone_sha256": hashlib.sha256(path.read_bytes()).hexdigest() if path else None,
+            "max_objects": int(np.bincount(manifest.truth.images).max()),
             "symmetric": 0 < recipe.augment.flip < 1,
         }
     )

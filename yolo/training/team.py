@@ -90,6 +90,15 @@ def mean(values: Tensor) -> Tensor:
     return values / size()
 
 
+def gather(values: Tensor) -> Tensor:
+    """Every process's `values`, end to end."""
+    if size() == 1:
+        return values
+    parts = [torch.empty_like(values) for _ in range(size())]
+    distributed.all_gather(parts, values)
+    return torch.cat(parts)
+
+
 def from_writer(content: bytes, device: torch.device) -> bytes:
     """The writer's bytes, for every process. torch's own call for objects would unpickle."""
     if size() == 1:

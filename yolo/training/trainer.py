@@ -1,31 +1,38 @@
 """One training step, and all that a step changes."""
 
-import numpy as np
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor
 
-from yolo.models.batch import LOSS_PARTS, Targets
+from yolo.models.assign import in_crowds
+from yolo.models.batch import LOSS_PARTS
 from yolo.models.network import Network
-from yolo.models.slots import Slots
 from yolo.params import TrainParams
 from yolo.training import team
 from yolo.training.augment import augment
+from yolo.training.batches import Batch, seed_for
 from yolo.training.optimise import WeightAverage, build_optimizers, rate_factor
-
-
-def seed_for(*numbers: int) -> int:
-    """Chance is seeded by its place in the run, so a checkpoint needs no generator's state."""
-    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+from yolo.training.sampler import HardNegativeSampler
 
 
 class Trainer:
     """Nothing in a step makes the host wait for the device."""
 
     def __init__(
-        self, model: Network, params: TrainParams, epoch_steps: int, precision: torch.dtype
+        self,
+        model: Network,
+        params: TrainParams,
+        sampler: HardNegativeSampler,
+        precision: torch.dtype,
     ) -> None:
         self.model, self.params, self.precision = model, params, precision
-        self.device, self.epoch_steps = model.mean.device, epoch_steps
+        self.device, self.sampler, self.epoch_steps = (
+            model.mean.device,
+            sampler,
+            sampler.epoch_steps,
+        )
         self.forward = team.sharing_gradients(model)
         self.optimizers = build_optimizers(model, params)
         self.scaler = torch.GradScaler(self.device.type, enabled=precision == torch.float16)
@@ -35,13 +42,16 @@ class Trainer:
         cuda = self.device.type == "cuda"
         self._seed = torch.cuda.manual_seed_all if cuda else torch.default_generator.manual_seed
 
-    def step(self, images: Tensor, targets: Targets, slots: Slots) -> None:
+    def step(self, batch: Batch) -> None:
+        indices, images, targets, slots = batch
         self._seed(seed_for(self.params.seed, self.steps_done, 1 + team.rank()))
         images, targets = augment(images, targets, slots.image_size, self.params.augment)
         with torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
             outputs = self.forward(images.contiguous(memory_format=torch.channels_last))
         parts = self.model.loss(outputs, targets, slots)
         self.scaler.scale(parts.sum()).backward()
+        objectness = outputs.objectness.detach().sigmoid() * ~in_crowds(slots, targets)
+        self.sampler.update(team.gather(indices), team.gather(objectness.amax(1).nan_to_num()))
 
         factor = rate_factor(self.steps_done, self.epoch_steps * self.params.epochs, self.params)
         for optimizer in self.optimizers:
@@ -55,6 +65,16 @@ class Trainer:
         )
         self.steps_done += 1
         self.average.update(self.steps_done)
+
+    @contextmanager
+    def evaluating(self) -> Iterator[Network]:
+        """The model as it would be saved now: the averaged weights, in eval mode."""
+        modes = [(module, module.training) for module in self.model.modules()]
+        self.average.swap()
+        yield self.model.eval()
+        self.average.swap()
+        for module, training in modes:
+            module.training = training
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors. Optimisers make theirs in the first step."""
@@ -70,6 +90,8 @@ class Trainer:
         return {
             **self.model.state_dict(prefix="model."),
             **{f"optimising.{place}": tensor for place, tensor in others},
+            "difficulty": self.sampler.difficulty,
+            "order": self.sampler.order,
             "losses": self.losses,
             "steps_done": torch.tensor(self.steps_done),
         }
