@@ -23,6 +23,7 @@ stages:
       - data/extracted/train
       - data/extracted/val
       - data/extracted/monitor
+      - data/extracted/instances_monitor.json
       - data/extracted/areas.json
     metrics:
       - metrics/data.json: {cache: false}
@@ -41,8 +42,6 @@ stages:
       - yolo/__init__.py
       - yolo/models
       - yolo/training
-      - yolo/evaluation/average_precision.py
-      - yolo/evaluation/matching.py
       - yolo/data/manifest.py
       - yolo/data/pictures.py
       - yolo/anchors.py
@@ -57,9 +56,9 @@ stages:
       - yolo/text.py
     outs:
       - models/model.safetensors
+      - reports/snapshots.json
     plots:
       - metrics/loss.csv: {cache: false, x: epoch, y: total, title: Training loss}
-      - metrics/validation.csv: {cache: false, x: epoch, y: map, title: Validation map during training}
 
   detect:
     cmd: python -m stages.detect
@@ -92,7 +91,9 @@ stages:
     params: [evaluate]
     deps:
       - data/extracted/val/instances_val.json
+      - data/extracted/instances_monitor.json
       - reports/detections.json
+      - reports/snapshots.json
       - requirements.txt
       - stages/evaluate.py
       - stages/project.py
@@ -115,7 +116,9 @@ stages:
       - metrics/confusion.csv: {cache: false, template: confusion_counts, x: detected, y: "true"}
       - metrics/precision_recall.csv:
           {cache: false, template: curves_by_class, x: recall, y: precision}
-      - metrics/thresholds.csv: {cache: false, x: threshold, y: detection_rate, title: Threshold sweep}
+      - metrics/thresholds.csv:
+          {cache: false, template: rates_by_threshold, x: threshold, y: detection_rate, title: Threshold sweep}
+      - metrics/validation.csv: {cache: false, x: epoch, y: map, title: Validation map during training}
 
   plot:
     cmd: python -m stages.plot

@@ -3,11 +3,12 @@
 import json
 
 from stages import project
-from yolo.data.manifest import read_detections, read_manifest
+from yolo.data.manifest import read_detections, read_manifest, read_snapshots
 from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.results import write_evaluation
 from yolo.evaluation.summary import summary
 from yolo.evaluation.tables import tables
+from yolo.evaluation.validation_curve import COLUMNS, validation_curve
 from yolo.params import Params
 from yolo.tables import write_csv
 
@@ -20,6 +21,10 @@ def main(params: Params) -> None:
     (project.METRICS / "detection.json").write_text(metrics, encoding="utf-8")
     for name, table in tables(evaluation).items():
         write_csv(project.METRICS / f"{name}.csv", table)
+    curve = validation_curve(
+        read_manifest(project.MONITOR).truth, read_snapshots(project.SNAPSHOTS)
+    )
+    write_csv(project.VALIDATION, curve, COLUMNS)
     print(summary(evaluation))
 
 

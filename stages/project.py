@@ -13,7 +13,7 @@ MODELS, METRICS, REPORTS = Path("models"), Path("metrics"), Path("reports")
 MODEL, ONNX_MODEL = MODELS / "model.safetensors", MODELS / "model.onnx"
 CHECKPOINTS = MODELS / "checkpoints"  # no stage's output, or DVC would delete it before a run
 DATA_SUMMARY, LOSS = METRICS / "data.json", METRICS / "loss.csv"
-VALIDATION = METRICS / "validation.csv"
+SNAPSHOTS, VALIDATION = REPORTS / "snapshots.json", METRICS / "validation.csv"
 DETECTIONS, EVALUATION = REPORTS / "detections.json", REPORTS / "evaluation.json"
 
 

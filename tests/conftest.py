@@ -83,7 +83,7 @@ def learnt(sample, tmp_path_factory):
     from yolo.models.backbone import hub_weights
     from yolo.models.file import load_model, save_model
     from yolo.training.checkpoint import Checkpoint
-    from yolo.training.loop import train
+    from yolo.training.loop import Validation, train
 
     try:
         hub_weights(ModelParams().backbone)
@@ -93,7 +93,7 @@ def learnt(sample, tmp_path_factory):
     params, settings = TrainParams(epochs=40, batch_size=8), Settings(YOLO_DEVICE="cpu")
     with Checkpoint(folder, settings.checkpoint_seconds) as checkpoint:
         network, history = train(
-            sample.train, sample.monitor, ModelParams(), params, settings, checkpoint
+            sample.train, Validation([], len), ModelParams(), params, settings, checkpoint
         )
     weights, onnx = folder / "model.safetensors", folder / "model.onnx"
     save_model(network, weights)

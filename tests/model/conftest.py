@@ -9,20 +9,20 @@ from yolo.models.file import save_model
 from yolo.params import DetectParams, ModelParams, TrainParams
 from yolo.settings import Settings
 from yolo.training.checkpoint import Checkpoint
-from yolo.training.loop import train
+from yolo.training.loop import Validation, train
 
 
 @pytest.fixture
 def trained(sample, tmp_path_factory):
     """Train on the small sample, from random weights unless told. Gives the file and the losses."""
 
-    def run(model=None, settings=None, manifest=sample.train, monitored=sample.monitor, **params):
+    def run(model=None, settings=None, manifest=sample.train, monitored=(), **params):
         settings = Settings(**{"YOLO_DEVICE": "cpu", **(settings or {})})
         path = tmp_path_factory.mktemp("model") / "model.safetensors"
         with Checkpoint(run.checkpoints, settings.checkpoint_seconds) as checkpoint:
             network, run.history = train(
                 manifest,
-                resized(monitored, manifest.image_size),
+                Validation(monitored, lambda _: 0.0),
                 ModelParams(**{"pretrained": False, **(model or {})}),
                 TrainParams(**{"epochs": 1, "batch_size": 8, **params}),
                 settings,

@@ -11,10 +11,10 @@ from yolo.boxes import Truth
 from yolo.data.areas import write_areas
 from yolo.data.classes import choose_classes
 from yolo.data.dataset import Dataset
-from yolo.data.manifest import Manifest, write_manifest
+from yolo.data.manifest import MONITOR, Manifest, write_manifest
 from yolo.data.pictures import BadPicture
 from yolo.data.resize import Resized, write_resized
-from yolo.data.selection import Chosen, Selection, require_boxes, select, stratified_sample
+from yolo.data.selection import Chosen, Selection, require_boxes, select, shuffled
 from yolo.data.splits import choose_splits
 from yolo.data.summary import Summary
 from yolo.data.twins import find_twins
@@ -47,9 +47,9 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
     require_boxes(train, val, params)
 
     # Training reads this and never the scored split, so scoring `test` does not retrain.
-    monitor = select("monitor", splits["val"], classes, params)
-    monitor.chosen = stratified_sample(monitor.chosen, MONITORED_IMAGES, params)
-    written["monitor"] = _write_images(monitor, output / "monitor", params, workers)
+    monitor = select(MONITOR, splits["val"], classes, params)
+    monitor.chosen = shuffled(monitor.chosen, params)[:MONITORED_IMAGES]
+    written[MONITOR] = _write_images(monitor, output / MONITOR, params, workers)
 
     for name, images in written.items():
         rows = np.concatenate([np.empty((0, 7)), *(image.rows for image in images)])

@@ -5,6 +5,7 @@ Image and category ids are positions counted from 1, because pycocotools misread
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from yolo.boxes import Array, Detections, Truth, from_coco, to_coco
 
 DECIMALS = 3
+MONITOR = "monitor"  # the sample of `val` that training watches
 
 
 class _Info(msgspec.Struct):
@@ -48,6 +50,12 @@ class _Result(_Box, gc=False):
     score: float
 
 
+class _Snapshot(msgspec.Struct):
+    epoch: float
+    images: int
+    detections: list[_Result]
+
+
 class _Instances(msgspec.Struct):
     info: _Info
     licenses: list[str]
@@ -76,8 +84,17 @@ class Manifest:
         return np.bincount(self.truth.objects.images, minlength=len(self.files))
 
 
+class Snapshot(NamedTuple):
+    """What a model found during its training."""
+
+    epoch: float
+    images: int  # it ran on this many of a manifest's images, from the first
+    detections: Detections
+
+
 def manifest_path(folder: Path) -> Path:
-    return folder / f"instances_{folder.name}.json"
+    """The monitor's labels lie beside its images, since training depends on the images alone."""
+    return (folder.parent if folder.name == MONITOR else folder) / f"instances_{folder.name}.json"
 
 
 def write_manifest(manifest: Manifest, areas: Array) -> None:
@@ -111,12 +128,29 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def write_detections(path: Path, detections: Detections) -> None:
-    rows = zip(_rows(detections), detections.scores.round(6).tolist(), strict=True)
-    path.write_bytes(msgspec.json.encode([_Result(*box, score) for box, score in rows]))
+    path.write_bytes(msgspec.json.encode(_results(detections)))
 
 
 def read_detections(path: Path) -> Detections:
-    results = msgspec.json.decode(path.read_bytes(), type=list[_Result])
+    return _detections(msgspec.json.decode(path.read_bytes(), type=list[_Result]))
+
+
+def write_snapshots(path: Path, snapshots: list[Snapshot]) -> None:
+    stored = [_Snapshot(epoch, images, _results(found)) for epoch, images, found in snapshots]
+    path.write_bytes(msgspec.json.encode(stored))
+
+
+def read_snapshots(path: Path) -> list[Snapshot]:
+    stored = msgspec.json.decode(path.read_bytes(), type=list[_Snapshot])
+    return [Snapshot(one.epoch, one.images, _detections(one.detections)) for one in stored]
+
+
+def _results(detections: Detections) -> list[_Result]:
+    pairs = zip(_rows(detections), detections.scores.round(6).tolist(), strict=True)
+    return [_Result(*box, score) for box, score in pairs]
+
+
+def _detections(results: list[_Result]) -> Detections:
     detections = Detections(*_columns(results), np.array([row.score for row in results]))
     return detections[np.lexsort((-detections.scores, detections.images))]
 

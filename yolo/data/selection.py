@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from operator import itemgetter
 from statistics import median
 from typing import NamedTuple
 
@@ -71,7 +70,7 @@ def select(
             backgrounds.append(Chosen(image, None, []))
 
     limit = params.backgrounds * sum(chosen.has_object for chosen in selection.chosen)
-    kept = _shuffled(backgrounds, params)[: int(min(round(limit, 6), len(backgrounds)))]
+    kept = shuffled(backgrounds, params)[: int(min(round(limit, 6), len(backgrounds)))]
     counts.backgrounds_left_out = len(backgrounds) - len(kept)
     selection.chosen += kept
     # By name, so that the order of the label files changes nothing.
@@ -79,18 +78,7 @@ def select(
     return selection
 
 
-def stratified_sample(chosen: list[Chosen], count: int, params: DataParams) -> list[Chosen]:
-    """Ordered so that any first part holds objects and backgrounds in the split's proportion."""
-    groups = ([c for c in chosen if c.has_object == wanted] for wanted in (True, False))
-    placed = [
-        (position / len(group), entry)
-        for group in groups
-        for position, entry in enumerate(_shuffled(group, params))
-    ]
-    return [entry for _, entry in sorted(placed, key=itemgetter(0))[:count]]
-
-
-def _shuffled(chosen: list[Chosen], params: DataParams) -> list[Chosen]:
+def shuffled(chosen: list[Chosen], params: DataParams) -> list[Chosen]:
     """New images take places among the others, and leave their order as it was."""
     seed = f"{params.split_seed}/sample"  # independent of which images are held out
     return sorted(chosen, key=lambda entry: (seeded_rank(entry.image, seed), entry.image.name))

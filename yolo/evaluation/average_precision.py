@@ -1,4 +1,4 @@
-"""COCO's average precision. Training uses it too, so it imports only the boxes and the matching."""
+"""COCO's average precision."""
 
 from collections.abc import Iterable
 

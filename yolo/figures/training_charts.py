@@ -36,7 +36,7 @@ def validation_chart(columns: dict[str, list[float]], synthetic: bool) -> Figure
         axes.grid()
         axes.legend(loc="best", frameon=True)
     else:
-        figure.text(0.5, 0.5, "Not measured: training was too short, or did not run", ha="center")
+        figure.text(0.5, 0.5, "Not measured: no training, or no object in the sample", ha="center")
     axes.set(xlabel="epoch", ylim=(0, 1.02))
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     return figure

@@ -12,7 +12,6 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
-from yolo.data.manifest import Manifest, manifest_path
 from yolo.errors import UserError
 from yolo.models.spec import ModelSpec
 from yolo.params import ModelParams, TrainParams
@@ -24,7 +23,7 @@ PACKAGES = ("torch", "timm", "numpy", "pillow")
 
 
 def describe_run(
-    manifests: list[Manifest], spec: ModelSpec, model: ModelParams, params: TrainParams
+    data: list[Path], spec: ModelSpec, model: ModelParams, params: TrainParams
 ) -> bytes:
     """A digest of the params, starting weights, data and code."""
     modules = [module for name, module in sorted(sys.modules.items()) if name.startswith("yolo.")]
@@ -32,7 +31,6 @@ def describe_run(
     digest = hashlib.sha256((spec.model_dump_json() + params.model_dump_json()).encode())
     digest.update(" ".join(map(version, PACKAGES)).encode())
     names = [model.local_file("names")] if model.weights else []  # they say what the weights know
-    data = [path for one in manifests for path in (manifest_path(one.folder), *one.paths)]
     for path in (*code, *names, *data):
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.digest()

@@ -2,12 +2,14 @@
 
 import math
 import time
+from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from tqdm import tqdm
 
-from yolo.data.manifest import Manifest
+from yolo.data.manifest import Manifest, Snapshot, manifest_path
 from yolo.device import describe_device, prepare_device, training_precision
 from yolo.errors import UserError
 from yolo.models.batch import LOSS_PARTS
@@ -26,18 +28,23 @@ HISTORY_COLUMNS = ("epoch", "total", *LOSS_PARTS)
 
 class History(NamedTuple):
     losses: list[dict[str, float]]  # each epoch's means, under HISTORY_COLUMNS
-    validation: list[dict[str, float]]  # under monitor.COLUMNS
+    snapshots: list[Snapshot]
+
+
+class Validation(NamedTuple):
+    paths: list[Path]
+    score: Callable[[Snapshot], float]  # for the progress bar alone
 
 
 def train(
     manifest: Manifest,
-    monitored: Manifest,
+    validation: Validation,
     model_params: ModelParams,
     params: TrainParams,
     settings: Settings,
     checkpoint: Checkpoint,
 ) -> tuple[Network, History]:
-    """The model does not depend on `monitored`, whose mAP is only logged."""
+    """The model does not depend on `validation`, which is only logged."""
     if params.batch_size % team.size() or params.batch_size < 2 * team.size():
         raise UserError(
             f"train.batch_size: {params.batch_size} is the batch of all {team.size()} processes, "
@@ -56,8 +63,9 @@ def train(
         model.freeze(params.frozen_stride)  # the layers on the largest maps are the slowest
 
     try:
-        run = describe_run([manifest, monitored], model.spec, model_params, params)
-        history = _fit(model.on(device), manifest, monitored, params, settings, checkpoint, run)
+        files = [manifest_path(manifest.folder), *manifest.paths, *validation.paths]
+        run = describe_run(files, model.spec, model_params, params)
+        history = _fit(model.on(device), manifest, validation, params, settings, checkpoint, run)
     except torch.OutOfMemoryError:
         raise UserError(
             f"{describe_device(device)} is out of memory: lower train.batch_size "
@@ -70,7 +78,7 @@ def train(
 def _fit(
     model: Network,
     manifest: Manifest,
-    monitored: Manifest,
+    validation: Validation,
     params: TrainParams,
     settings: Settings,
     checkpoint: Checkpoint,
@@ -81,7 +89,10 @@ def _fit(
     batches = Batches(manifest, model, params, settings)
     trainer = Trainer(model, params, batches.sampler, precision)
     steps = trainer.epoch_steps * params.epochs
-    monitor = Monitor(monitored, steps, params.batch_size // team.size(), settings.workers)
+    own_batch = params.batch_size // team.size()
+    monitor = Monitor(
+        validation.paths, params.epochs, trainer.epoch_steps, own_batch, settings.workers
+    )
     machine = f"{describe_device(device)} in {str(precision).removeprefix('torch.')}"
     machine += f", {team.size()} processes" * (team.size() > 1)
     machine += ", not repeatably" * (not settings.deterministic)
@@ -91,7 +102,7 @@ def _fit(
         # in a first step. All that it learns is overwritten.
         trainer.step(next(batches.from_step(0)))
         trainer.restore(saved)
-        monitor.scores.copy_(saved["validation"])
+        monitor.table = saved["validation"]
     first = trainer.steps_done
     kept = "streamed from disk" if batches.images.streams else "held in memory"
     resuming = f". Resuming after step {first} of {steps}" * (first > 0)
@@ -114,18 +125,20 @@ def _fit(
             if trainer.steps_done in monitor.steps and not quiet:
                 paused = time.perf_counter()
                 with trainer.evaluating() as averaged:
-                    shown["val_map"] = monitor.measure(averaged, trainer.steps_done)
+                    shown["val_map"] = validation.score(
+                        monitor.detect(averaged, trainer.steps_done)
+                    )
                 monitoring += time.perf_counter() - paused
             progress.set_postfix(shown, refresh=False)
             if checkpoint.is_due:
-                checkpoint.save(trainer.state() | {"validation": monitor.scores})
+                checkpoint.save(trainer.state() | {"validation": monitor.table})
     seconds = time.perf_counter() - start
     print(f"{steps - first} steps took {seconds:.2f} s, with {monitoring:.2f} s of validation")
     trainer.average.swap()
     rows = ([epoch, sum(parts), *parts] for epoch, parts in enumerate(trainer.losses.tolist(), 1))
     return History(
         [dict(zip(HISTORY_COLUMNS, row, strict=True)) for row in rows],
-        monitor.history(trainer.epoch_steps),
+        [monitor.snapshot(step) for step in monitor.steps],
     )
 
 
