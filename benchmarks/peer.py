@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.measure import Cost, measure
 from benchmarks.runs import Point, Run, score
-from yolo.boxes import Detections, to_yolo
-from yolo.data.manifest import Manifest
+from yolo.core.boxes import Detections, to_yolo
+from yolo.core.manifest import Manifest
 
 JOB = Path(__file__).with_name("peer_job.py")
 SAVE_EVERY = 10  # epochs

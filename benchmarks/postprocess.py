@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from yolo import postprocess
-from yolo.device import choose_device, describe_device
-from yolo.settings import load_settings
+from yolo.config.settings import load_settings
+from yolo.models.device import choose_device, describe_device
 
 IMAGES, ROWS, CLASSES, SIZE, CANDIDATES = 8, 10_647, 80, 416, 3000
 THRESHOLD, NMS_IOU = 0.25, 0.4

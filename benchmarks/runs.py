@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from yolo.boxes import Detections
-from yolo.data.manifest import Manifest
+from yolo.core.boxes import Detections
+from yolo.core.manifest import Manifest
 from yolo.evaluation.evaluate import evaluate
 from yolo.params import EvaluateParams
 

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.measure import measure, stage
 from benchmarks.peer import Peer, last_weights
 from stages.project import ONNX_MODEL
-from yolo.data.pictures import read_square
+from yolo.core.pictures import read_square
 from yolo.inference.onnx_engine import open_session
 
 LATENCY_ROUNDS, LATENCY_PICTURES = 5, 60

@@ -15,8 +15,8 @@ from benchmarks.peer import Peer
 from benchmarks.runs import Run, remembered
 from benchmarks.serving import export_all, folder_seconds, latencies
 from benchmarks.versus_page import Results, write_page
-from yolo.device import choose_device, describe_device
-from yolo.settings import load_settings
+from yolo.config.settings import load_settings
+from yolo.models.device import choose_device, describe_device
 
 PEERS, PEER_EPOCHS = ("yolo11n", "yolo26n"), 100
 SEEDS = (0, 1, 2)

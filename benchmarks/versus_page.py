@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks.runs import Run
-from yolo.figures.style import new_figure
+from yolo.report.style import new_figure
 
 METRICS = ("map", "map50", "detection_rate", "localized_rate")
 TITLES = {

@@ -3,14 +3,14 @@
 import json
 
 from stages import project
-from yolo.data.manifest import read_detections, read_manifest, read_snapshots
+from yolo.core.manifest import read_detections, read_manifest, read_snapshots
 from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.results import write_evaluation
 from yolo.evaluation.summary import summary
 from yolo.evaluation.tables import tables
 from yolo.evaluation.validation_curve import COLUMNS, validation_curve
 from yolo.params import Params
-from yolo.tables import write_csv
+from yolo.utils.tables import write_csv
 
 
 def main(params: Params) -> None:

@@ -5,7 +5,7 @@ from yolo.params import Params
 
 
 def main(params: Params) -> None:
-    from yolo.inference.export import export
+    from yolo.export.onnx import export
     from yolo.models.file import load_model
 
     export(load_model(project.MODEL), params.detect, project.ONNX_MODEL)

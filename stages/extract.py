@@ -2,10 +2,10 @@
 
 from stages import project
 from stages.inputs import check_input
+from yolo.config.settings import load_settings
 from yolo.data.extract import extract
 from yolo.data.sources import open_source
 from yolo.params import Params
-from yolo.settings import load_settings
 
 
 def main(params: Params) -> None:

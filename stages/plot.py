@@ -3,14 +3,14 @@
 import json
 
 from stages import project
+from yolo.core.manifest import manifest_path, read_detections, read_manifest
+from yolo.core.spec import require_spec
 from yolo.data.areas import read_areas
-from yolo.data.manifest import manifest_path, read_detections, read_manifest
 from yolo.evaluation.results import read_evaluation
-from yolo.figures.checksums import checksum
-from yolo.figures.report import Run, write_figures, write_page
-from yolo.models.spec import require_spec
 from yolo.params import Params
-from yolo.tables import read_columns
+from yolo.report.checksums import checksum
+from yolo.report.report import Run, write_figures, write_page
+from yolo.utils.tables import read_columns
 
 
 def main(params: Params) -> None:

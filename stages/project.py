@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from yolo.errors import as_a_program
+from yolo.errors import entry_point
 from yolo.params import Params, load_params
 
 PARAMS = Path("params.yaml")
@@ -19,7 +19,7 @@ DETECTIONS, EVALUATION = REPORTS / "detections.json", REPORTS / "evaluation.json
 
 def run(stage: Callable[[Params], None]) -> None:
     """Every stage checks all the params, so that a mistake shows before any long work."""
-    with as_a_program():
+    with entry_point():
         params = load_params(PARAMS)
         for folder in (MODELS, METRICS, REPORTS):
             folder.mkdir(exist_ok=True)

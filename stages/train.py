@@ -2,10 +2,10 @@
 
 from stages import project
 from stages.inputs import check_input
-from yolo.data.manifest import Snapshot, read_manifest, write_snapshots
+from yolo.config.settings import load_settings
+from yolo.core.manifest import Snapshot, read_manifest, write_snapshots
 from yolo.params import Params
-from yolo.settings import load_settings
-from yolo.tables import write_csv
+from yolo.utils.tables import write_csv
 
 
 def main(params: Params) -> None:
@@ -13,10 +13,10 @@ def main(params: Params) -> None:
     manifest, settings = read_manifest(project.TRAIN), load_settings()
 
     # torch takes seconds to import, which a mistake in the params should not wait for.
-    from yolo.training import team
+    from yolo.training import distributed
 
-    if team.needs_launch(settings):
-        return team.launch("stages.train", settings)
+    if distributed.needs_launch(settings):
+        return distributed.launch("stages.train", settings)
 
     from yolo.models.file import save_model
     from yolo.training.checkpoint import Checkpoint
@@ -25,13 +25,13 @@ def main(params: Params) -> None:
     validation = Validation(sorted(project.MONITOR.glob("*.jpg")), _live_map)
 
     with (
-        team.joined(settings) as settings,
+        distributed.process_group(settings) as settings,
         Checkpoint(project.CHECKPOINTS, settings.checkpoint_seconds) as checkpoint,
     ):
         model, history = train(
             manifest, validation, params.model, params.train, settings, checkpoint
         )
-        if team.is_writer():
+        if distributed.is_main_process():
             save_model(model, project.MODEL)
             write_csv(project.LOSS, history.losses, HISTORY_COLUMNS)
             write_snapshots(project.SNAPSHOTS, history.snapshots)

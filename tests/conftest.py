@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from yolo.commands.main import main
+from yolo.cli.main import main
+from yolo.config.settings import Settings
+from yolo.core.manifest import read_manifest
 from yolo.data.extract import extract
-from yolo.data.manifest import read_manifest
 from yolo.data.sources import open_source
 from yolo.errors import UserError
 from yolo.params import DataParams, DetectParams, ModelParams, TrainParams
-from yolo.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
@@ -79,9 +79,9 @@ def sample(tmp_path_factory):
 @pytest.fixture(scope="session")
 def learnt(sample, tmp_path_factory):
     """A model that has learnt the small sample, in both forms. It needs the model hub."""
-    from yolo.inference.export import export
-    from yolo.models.backbone import hub_weights
+    from yolo.export.onnx import export
     from yolo.models.file import load_model, save_model
+    from yolo.models.yolo.backbone import hub_weights
     from yolo.training.checkpoint import Checkpoint
     from yolo.training.loop import Validation, train
 

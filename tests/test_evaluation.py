@@ -7,7 +7,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from yolo.boxes import Detections, Truth, from_coco, sizes, to_coco
+from yolo.core.boxes import Detections, Truth, from_coco, sizes, to_coco
 from yolo.data import manifest as files
 from yolo.evaluation.average_precision import mean_average_precision
 from yolo.evaluation.evaluate import evaluate
@@ -132,7 +132,7 @@ def test_average_precision_imports_little():
     code = "import sys, yolo.evaluation.average_precision; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {name for name in modules if name.startswith("yolo.")} == {
-        "yolo.boxes",
+        "yolo.core.boxes",
         *(f"yolo.evaluation{name}" for name in ("", ".average_precision", ".matching")),
     }
 

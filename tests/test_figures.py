@@ -12,20 +12,20 @@ import pytest
 from PIL import Image
 
 from tests.test_evaluation import BUS, CAT, LEFT, scored
-from yolo.anchors import Grid
-from yolo.boxes import Detections
+from yolo.core.anchors import Grid
+from yolo.core.boxes import Detections
+from yolo.core.spec import ModelSpec
 from yolo.data.areas import read_areas
 from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.tables import tables
-from yolo.figures.charts import precision_recall_chart, threshold_chart
-from yolo.figures.checksums import checksum
-from yolo.figures.galleries import class_rows, false_alarm_rows, gallery
-from yolo.figures.report import Run, write_figures, write_page
-from yolo.figures.style import figure_style
-from yolo.figures.training_charts import validation_chart
-from yolo.models.spec import ModelSpec
 from yolo.params import Params
-from yolo.tables import write_csv
+from yolo.report.charts import precision_recall_chart, threshold_chart
+from yolo.report.checksums import checksum
+from yolo.report.galleries import class_rows, false_alarm_rows, gallery
+from yolo.report.report import Run, write_figures, write_page
+from yolo.report.style import figure_style
+from yolo.report.training_charts import validation_chart
+from yolo.utils.tables import write_csv
 
 ODD_NAMES = ["<b>", "=1+1", "a/b", "$\\x$", "no", "_first", "猫"]
 VALIDATION = {"epoch": [0.5, 1], "images": [9, 9], "map": [0.2, 0.4], "map50": [0.5, 0.7]}
@@ -140,7 +140,7 @@ def test_the_validation_curve_is_drawn_or_said_to_be_missing():
 
 def test_importing_leaves_matplotlibs_settings_alone():
     code = (
-        "import matplotlib; matplotlib.rcParams['font.size'] = 33; import yolo.figures.report;"
+        "import matplotlib; matplotlib.rcParams['font.size'] = 33; import yolo.report.report;"
         "print(*(matplotlib.rcParams[key] for key in ('font.size', 'text.parse_math')))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "33.0 True\n"

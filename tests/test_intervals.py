@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.test_evaluation import BUS, CAT, LEFT, RIGHT, manifest_of, random_case, scored
-from yolo.boxes import Detections, Truth
+from yolo.core.boxes import Detections, Truth
 from yolo.evaluation.average_precision import IOUS
 from yolo.evaluation.bootstrap import WeightedMetrics, wilson_interval
 from yolo.evaluation.comparison import Scored, compare, data_differences

@@ -9,11 +9,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.test_figures import run_with
-from yolo.boxes import Detections, Truth
+from yolo.core.boxes import Detections, Truth
 from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.summary import format_metric
-from yolo.figures import explorer
-from yolo.figures.report import write_figures, write_page
+from yolo.report import explorer
+from yolo.report.report import write_figures, write_page
 
 NAMES = ["</script><b>", "bus"]
 BOX = [10, 10, 60, 60]
@@ -175,7 +175,7 @@ def test_the_confident_come_first_and_a_class_filters(opened):
 
 
 def test_counts_stay_whole_when_pictures_are_left_out(opened, monkeypatch):
-    monkeypatch.setattr(explorer, "MOST_PICTURES", 1)
+    monkeypatch.setattr(explorer, "MAX_PICTURES", 1)
     page = opened()
     assert page.locator(".count").all_inner_texts() == ["2", "2", "1", "1", "1"]
     assert page.get_by_text("more are in pictures that this page leaves out").count() >= 3

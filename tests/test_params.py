@@ -2,9 +2,9 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.datasets import write
+from yolo.config.settings import load_settings
 from yolo.errors import UserError
 from yolo.params import Params, load_params
-from yolo.settings import load_settings
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from tests.conftest import Extraction
 from tests.datasets import write
 from yolo import Detector
-from yolo.commands.template import CODE, STARTERS, template_files, write_files
+from yolo.cli.template import CODE, STARTERS, template_files, write_files
 from yolo.errors import UserError
 from yolo.inference.predictor import Predictor
 

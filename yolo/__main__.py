@@ -1,5 +1,5 @@
 """`python -m yolo` is `yolo-dvc`."""
 
-from yolo.commands.main import main
+from yolo.cli.main import main
 
 main()

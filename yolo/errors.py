@@ -13,7 +13,7 @@ class UserError(Exception):
 
 
 @contextmanager
-def as_a_program() -> Iterator[None]:
+def entry_point() -> Iterator[None]:
     """Around a stage or command: any name can be printed, and bad input ends in one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace", line_buffering=True)

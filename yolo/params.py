@@ -15,13 +15,13 @@ from pydantic import (
     model_validator,
 )
 
+from yolo.config.schema import Schema, read_yaml, validate
 from yolo.errors import UserError
-from yolo.schema import Schema, read_yaml, validate
-from yolo.text import name_key, tidy
+from yolo.utils.text import name_key, tidy
 
-SMALLEST_CELL, LARGEST_CELL = 8, 64
-LARGEST_IMAGE = 4096
-LOWEST_SCORE = 0.001  # of any detection
+MIN_CELL, MAX_CELL = 8, 64
+MAX_IMAGE = 4096
+MIN_SCORE = 0.001  # of any detection
 
 Anchors = Literal["auto"] | list[float] | list[tuple[float, float]]
 
@@ -62,7 +62,7 @@ class DataParams(Schema):
     min_area: NonNegativeFloat = 40000
     backgrounds: NonNegativeFloat = 3
     val_split: Name = "val"
-    image_size: int = Field(default=256, ge=64, le=LARGEST_IMAGE)
+    image_size: int = Field(default=256, ge=64, le=MAX_IMAGE)
     keep_empty: Flag = False
     skip_bad_images: Flag = False
     wrong_size: Literal["error", "rescale", "keep"] = "error"
@@ -110,8 +110,8 @@ class ModelParams(Schema):
     @field_validator("grid_size")
     @classmethod
     def _usable_cells(cls, cells: list[int]) -> list[int]:
-        if not all(SMALLEST_CELL <= cell <= LARGEST_CELL for cell in cells):
-            raise ValueError(f"should be from {SMALLEST_CELL} to {LARGEST_CELL}")
+        if not all(MIN_CELL <= cell <= MAX_CELL for cell in cells):
+            raise ValueError(f"should be from {MIN_CELL} to {MAX_CELL}")
         if len(set(cells)) < len(cells):
             raise ValueError("names a size twice")
         return sorted(cells)

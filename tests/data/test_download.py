@@ -8,10 +8,10 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.datasets import assert_same, coco, write
+from yolo.config.schema import read_yaml, validate
 from yolo.data import download
 from yolo.data.pinned import PinnedSource
 from yolo.errors import UserError
-from yolo.schema import read_yaml, validate
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -4,8 +4,8 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from tests.datasets import assert_boxes_on_objects
+from yolo.core.manifest import manifest_path
 from yolo.data.areas import read_areas
-from yolo.data.manifest import manifest_path
 
 
 def test_the_manifest_is_valid_coco_at_the_new_size(clean):

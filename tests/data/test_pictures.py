@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from tests.datasets import BOXES, assert_boxes_on_objects, coco, picture, write, yolo
-from yolo.data.pictures import BadPicture, read_square
+from yolo.core.pictures import BadPicture, read_square
 from yolo.errors import UserError
 
 T = Image.Transpose

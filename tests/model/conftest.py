@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from yolo import Detector, load_model
-from yolo.inference.export import export
+from yolo.config.settings import Settings
+from yolo.export.onnx import export
 from yolo.models.file import save_model
 from yolo.params import DetectParams, ModelParams, TrainParams
-from yolo.settings import Settings
 from yolo.training.checkpoint import Checkpoint
 from yolo.training.loop import Validation, train
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from tests.darknet_files import darknet_files, darknet_params
+from yolo.config.settings import Settings
 from yolo.inference.predictor import Predictor
-from yolo.settings import Settings
 from yolo.training.trainer import Trainer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

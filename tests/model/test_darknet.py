@@ -10,10 +10,10 @@ from safetensors.torch import load_file
 from tests.darknet_files import CFG, darknet_files, darknet_params
 from tests.model.conftest import assert_exports_alike, resized
 from yolo import Detector, load_model
+from yolo.core.spec import require_spec
 from yolo.errors import UserError
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
-from yolo.models.spec import require_spec
 from yolo.training.trainer import Trainer
 
 

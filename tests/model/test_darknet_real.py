@@ -6,7 +6,7 @@ import torch
 
 from tests.darknet_files import darknet_params
 from yolo import load_model
-from yolo.data.pictures import read_upright
+from yolo.core.pictures import read_upright
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
 from yolo.models.darknet.cfg import read_cfg

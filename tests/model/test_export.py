@@ -8,21 +8,21 @@ import pytest
 import torch
 
 from yolo import Detector
-from yolo.data.pictures import read_square
+from yolo.config.settings import Settings
+from yolo.core.pictures import read_square
 from yolo.errors import UserError
-from yolo.inference.export import export
+from yolo.export.onnx import export
 from yolo.inference.onnx_engine import OnnxEngine
 from yolo.inference.torch_engine import TorchEngine
 from yolo.models.file import load_model, save_model
-from yolo.params import LOWEST_SCORE, DetectParams
-from yolo.settings import Settings
+from yolo.params import MIN_SCORE, DetectParams
 
 CPU = Settings(YOLO_DEVICE="cpu")
 
 
 def both(weights, exported, params, pixels):
     engines = TorchEngine(load_model(weights), params, CPU), OnnxEngine(exported, CPU)
-    return [engine.run(pixels, LOWEST_SCORE) for engine in engines]
+    return [engine.run(pixels, MIN_SCORE) for engine in engines]
 
 
 def assert_alike(expected, actual):

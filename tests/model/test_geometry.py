@@ -5,13 +5,13 @@ import pytest
 import torch
 from torchvision.ops import box_iou, generalized_box_iou
 
-from yolo.anchors import Grid, build_grids
-from yolo.boxes import Truth
-from yolo.models.assign import assign, in_crowds, paired_iou
+from yolo.core.anchors import Grid, build_grids
+from yolo.core.boxes import Truth
+from yolo.core.reach import describe_reach
+from yolo.models.assign import assign, in_ignore_regions, paired_iou
 from yolo.models.batch import CROWD, PADDING, Targets
-from yolo.models.edges import refine
-from yolo.models.reach import describe_reach
 from yolo.models.slots import Slots
+from yolo.models.yolo.edges import refine
 from yolo.params import AugmentParams, ModelParams
 from yolo.training.augment import augment
 
@@ -92,7 +92,7 @@ def test_slots_inside_a_crowd_are_found():
         torch.tensor([[[0.0, 32, 64, 64], [64, 64, 128, 128]]]), torch.tensor([[CROWD, 0]])
     )
     x, y = SLOTS.centres.T
-    assert torch.equal(in_crowds(SLOTS, targets)[0], (x < 64) & (y > 32) & (y < 64))
+    assert torch.equal(in_ignore_regions(SLOTS, targets)[0], (x < 64) & (y > 32) & (y < 64))
 
 
 @seeds

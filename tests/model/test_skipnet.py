@@ -13,10 +13,10 @@ from yolo.errors import UserError
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
 from yolo.models.batch import CROWD, PADDING, Outputs, Targets
-from yolo.models.skipnet import SkipNet
+from yolo.models.skipnet.network import SkipNet
 from yolo.params import ModelParams, TrainParams
 from yolo.training.muon import Muon
-from yolo.training.optimise import build_optimizers
+from yolo.training.optimizers import build_optimizers
 
 SKIPNET = {"name": "skipnet"}
 RECIPE = {"optimizer": "adam", "learning_rate": 1e-4, "weight_decay": 0, "schedule": "constant"}

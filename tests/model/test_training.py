@@ -11,13 +11,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.darknet_files import darknet_files, darknet_params
 from tests.model.conftest import resized
+from yolo.core.spec import METADATA_KEY, require_spec
 from yolo.errors import UserError
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
 from yolo.models.file import load_model
-from yolo.models.folding import fold_batch_norms
+from yolo.models.fusion import fold_batch_norms
 from yolo.models.slots import Slots
-from yolo.models.spec import METADATA_KEY, require_spec
 from yolo.training.muon import orthogonalise
 from yolo.training.trainer import Trainer
 

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from tests.datasets import SPLITS, coco
-from yolo.commands.template import CODE, STARTERS, template_files, write_files
+from yolo.cli.template import CODE, STARTERS, template_files, write_files
 
 STAGES = ["extract", "train", "detect", "evaluate", "plot", "export"]
 TINY = {

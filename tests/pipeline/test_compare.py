@@ -1,7 +1,7 @@
 import re
 import shutil
 
-from yolo.data.manifest import read_manifest
+from yolo.core.manifest import read_manifest
 
 
 def compare(repo, *revisions, check=True):

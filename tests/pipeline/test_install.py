@@ -16,8 +16,8 @@ import pytest
 from tests.conftest import ROOT
 from tests.datasets import coco, write
 from tests.pipeline.conftest import TINY, Repo
-from yolo.commands import init, upgrade
-from yolo.commands.template import CODE, STAMP, STARTERS, checksum, template_files
+from yolo.cli import init, upgrade
+from yolo.cli.template import CODE, STAMP, STARTERS, checksum, template_files
 from yolo.errors import UserError
 from yolo.params import load_params
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from yolo.data.dataset import Dataset, LabelledImage
 from yolo.errors import UserError, listing
 from yolo.params import DataParams
-from yolo.text import name_key
+from yolo.utils.text import name_key
 
-MOST_LISTED = 100
+MAX_LISTED = 100
 
 
 class Classes(NamedTuple):
@@ -32,7 +32,7 @@ def choose_classes(
     if absent := [name for name in params.classes if name_key(name) not in present]:
         raise UserError(
             f"data.classes: the dataset has no {listing(absent)}. Its classes are: "
-            f"{listing(sorted(present.values()), MOST_LISTED)}. Use [] for all of them"
+            f"{listing(sorted(present.values()), MAX_LISTED)}. Use [] for all of them"
         )
     names = params.classes or list(in_train.values())
     labels = {name_key(name): label for label, name in enumerate(names)}

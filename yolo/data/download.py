@@ -12,7 +12,7 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from yolo.errors import UserError
-from yolo.text import MAX_TEXT_BYTES, check_size
+from yolo.utils.text import MAX_TEXT_BYTES, check_size
 
 TIMEOUT_S = 20.0
 PAUSES_S = (1.0, 2.0, 4.0, 8.0)  # before each retry that follows no progress

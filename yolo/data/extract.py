@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from yolo.boxes import Truth
+from yolo.core.boxes import Truth
+from yolo.core.manifest import MONITOR, Manifest, write_manifest
+from yolo.core.pictures import BadPicture
 from yolo.data.areas import write_areas
 from yolo.data.classes import choose_classes
 from yolo.data.dataset import Dataset
-from yolo.data.manifest import MONITOR, Manifest, write_manifest
-from yolo.data.pictures import BadPicture
+from yolo.data.duplicates import find_duplicates
 from yolo.data.resize import Resized, write_resized
 from yolo.data.selection import Chosen, Selection, require_boxes, select, shuffled
 from yolo.data.splits import choose_splits
 from yolo.data.summary import Summary
-from yolo.data.twins import find_twins
 from yolo.errors import UserError, listing
-from yolo.parallel import map_ahead
 from yolo.params import DataParams
+from yolo.utils.parallel import map_ahead
 
 MONITORED_IMAGES = 256  # of `val`, for the curve that is logged during training
 
@@ -62,7 +62,9 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
         write_manifest(manifest, areas=rows[:, 5])
     write_areas(output, train.areas, params.min_area)
 
-    twins = find_twins(*([image.fingerprint for image in written[name]] for name in selections))
+    duplicates = find_duplicates(
+        *([image.fingerprint for image in written[name]] for name in selections)
+    )
     return Summary(
         synthetic=dataset.synthetic,
         splits=[train.counts, val.counts],
@@ -70,7 +72,7 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
         skipped=faults,
         in_train_and_val=[
             (written["train"][first].source_name, written["val"][second].source_name)
-            for first, second in twins
+            for first, second in duplicates
         ],
         classes_without_val_boxes=[counts.name for counts in val.counts.classes if not counts.kept],
         classes_without_train_boxes=classes.left_out,

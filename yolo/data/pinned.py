@@ -10,14 +10,14 @@ from urllib.parse import quote
 
 from pydantic import Field
 
+from yolo.config.schema import Schema
+from yolo.core.pictures import BadPicture, read_square
 from yolo.data.dataset import Dataset, Found, split_name
 from yolo.data.download import BadDownload, Downloader, NotOnServer
 from yolo.data.formats.coco import add_instances
-from yolo.data.pictures import BadPicture, read_square
 from yolo.data.tree import base_of, is_foreign
 from yolo.errors import UserError
-from yolo.schema import Schema
-from yolo.text import MAX_TEXT_BYTES, check_size, decode, read_text
+from yolo.utils.text import MAX_TEXT_BYTES, check_size, decode, read_text
 
 CONNECTIONS = 16
 

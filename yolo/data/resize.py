@@ -6,10 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yolo.boxes import Array
-from yolo.data.pictures import BadPicture, Header, Turn, read_square
+from yolo.core.boxes import Array
+from yolo.core.pictures import BadPicture, Header, Turn, read_square
+from yolo.data.duplicates import fingerprint
 from yolo.data.selection import Chosen
-from yolo.data.twins import fingerprint
 from yolo.params import DataParams
 
 JPEG_QUALITY = 95

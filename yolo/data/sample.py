@@ -11,10 +11,10 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from yolo.boxes import Array
+from yolo.config.schema import Schema
+from yolo.core.boxes import Array
 from yolo.data.sprites import SPRITES, any_colour, draw_lookalike
-from yolo.parallel import map_ahead
-from yolo.schema import Schema
+from yolo.utils.parallel import map_ahead
 
 LARGE_SIDES = (240, 380)  # pixels; over the default cutoff
 SMALL_SIDES = (50, 120)  # under it

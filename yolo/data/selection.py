@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
+from yolo.core.pictures import BadPicture, read_header
 from yolo.data.classes import Classes
 from yolo.data.dataset import Annotation, LabelledImage
-from yolo.data.pictures import BadPicture, read_header
 from yolo.data.splits import seeded_rank
 from yolo.data.summary import ClassCounts, SplitCounts
 from yolo.errors import UserError

@@ -3,12 +3,12 @@
 import hashlib
 import re
 
+from yolo.core.pictures import BadPicture
 from yolo.data.dataset import Dataset, LabelledImage, split_name
-from yolo.data.pictures import BadPicture
 from yolo.data.tree import is_foreign, without_suffix
 from yolo.errors import UserError, listing
 from yolo.params import DataParams
-from yolo.text import name_key
+from yolo.utils.text import name_key
 
 ROBOFLOW_COPY = re.compile(r"\.rf\.[0-9a-f]+$")
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from yolo.boxes import Array
+from yolo.core.boxes import Array
 
 Colour = tuple[int, ...]
 INK = (25, 25, 25, 255)

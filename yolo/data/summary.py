@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from yolo.errors import listing
 
-MOST_NAMES = 1000
+MAX_NAMES = 1000
 
 
 @dataclass
@@ -62,8 +62,8 @@ class Summary:
             "repairs": [
                 {"repair": name, "count": n} for name, n in sorted((+self.repairs).items())
             ],
-            "skipped": self.skipped[:MOST_NAMES],
-            "in_train_and_val": self.in_train_and_val[:MOST_NAMES],
+            "skipped": self.skipped[:MAX_NAMES],
+            "in_train_and_val": self.in_train_and_val[:MAX_NAMES],
             "notes": self.notes(),
         }
         return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
@@ -72,11 +72,11 @@ class Summary:
         repairs = +self.repairs
         for split in self.splits:
             repairs += sum((counts.repairs for counts in split.classes), split.repairs)
-        twins = [" = ".join(pair) for pair in self.in_train_and_val]
+        duplicates = [" = ".join(pair) for pair in self.in_train_and_val]
         findings = {
             "Repaired": [f"{name.replace('_', ' ')}: {n}" for name, n in sorted(repairs.items())],
             "Skipped": self.skipped,
-            f"The same picture in train and val ({len(twins)}), which flatters the scores": twins,
+            f"The same picture in train and val ({len(duplicates)}), which flatters the scores": duplicates,
             "No box in val, so left out of the mean AP": self.classes_without_val_boxes,
             "Not annotated in train, so left out": self.classes_without_train_boxes,
         }

@@ -13,8 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
+from yolo.core.pictures import SUFFIXES, BadPicture
 from yolo.data.dataset import Found, split_named_in
-from yolo.data.pictures import SUFFIXES, BadPicture
 from yolo.errors import UserError, listing
 
 

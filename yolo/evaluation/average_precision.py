@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from yolo.boxes import Array, Detections, Truth
+from yolo.core.boxes import Array, Detections, Truth
 from yolo.evaluation.matching import IGNORED, match
 
 IOUS = np.linspace(0.5, 0.95, 10).tolist()

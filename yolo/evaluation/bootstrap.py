@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from yolo.boxes import Array, Detections, Truth
+from yolo.core.boxes import Array, Detections, Truth
 from yolo.evaluation.average_precision import IOUS, RECALLS, rankings
 from yolo.evaluation.matching import IGNORED
 from yolo.evaluation.rates import Counts

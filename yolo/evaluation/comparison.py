@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolo.boxes import Array, Detections
-from yolo.data.manifest import Manifest
+from yolo.core.boxes import Array, Detections
+from yolo.core.manifest import Manifest
 from yolo.evaluation.average_precision import IOUS
 from yolo.evaluation.bootstrap import WeightedMetrics, interval, resample
 from yolo.evaluation.matching import match

@@ -7,7 +7,7 @@ from typing import Any
 from yolo.evaluation.comparison import Change, Scored, compare, data_differences, shared_images
 from yolo.evaluation.summary import format_metric
 
-MOST_CLASSES = 12
+MAX_CLASSES = 12
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def _count_errors(names: list[str], changes: dict[str, Change]) -> str:
     def size(name: str) -> float:
         return abs((changes[name].after or 0) - (changes[name].before or 0))
 
-    largest = sorted(changes, key=size, reverse=True)[:MOST_CLASSES]
+    largest = sorted(changes, key=size, reverse=True)[:MAX_CLASSES]
     table = _changes(["count_error of", *names], {name: changes[name] for name in largest})
     hidden = len(changes) - len(largest)
     return f"{table}\nand {hidden} more, which changed no more than these" if hidden else table

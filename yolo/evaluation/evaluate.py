@@ -2,8 +2,8 @@
 
 from msgspec.structs import asdict
 
-from yolo.boxes import Array, Detections
-from yolo.data.manifest import Manifest
+from yolo.core.boxes import Array, Detections
+from yolo.core.manifest import Manifest
 from yolo.evaluation.average_precision import IOUS, max_detections, mean_precision, precision_curves
 from yolo.evaluation.bootstrap import WeightedMetrics, interval, resample, wilson_interval
 from yolo.evaluation.matching import match

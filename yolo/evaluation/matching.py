@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yolo.boxes import Array, Detections, Truth, sizes
+from yolo.core.boxes import Array, Detections, Truth, sizes
 
 UNMATCHED, IGNORED = -1, -2
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from yolo.boxes import Array, BoxTable, Detections, Truth
+from yolo.core.boxes import Array, BoxTable, Detections, Truth
 from yolo.evaluation.matching import UNMATCHED, candidates, match
 from yolo.evaluation.rates import MIN_IOU
 

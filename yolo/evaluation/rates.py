@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolo.boxes import Array, Detections, Truth
-from yolo.data.manifest import Manifest
+from yolo.core.boxes import Array, Detections, Truth
+from yolo.core.manifest import Manifest
 from yolo.evaluation.matching import IGNORED, UNMATCHED, match
 from yolo.evaluation.results import Rates
 

@@ -6,7 +6,7 @@ from yolo.errors import listing
 from yolo.evaluation.average_precision import COCO_MAX_DETECTIONS
 from yolo.evaluation.results import METRICS, Evaluation, Rates
 
-MOST_NAMED_CLASSES = 5
+MAX_NAMED_CLASSES = 5
 
 
 def format_metric(name: str, value: float | None) -> str:
@@ -87,7 +87,7 @@ def _count_errors(evaluation: Evaluation) -> str:
         f"The images are crowded ({evaluation.objects / evaluation.images_with_objects:.0f} "
         "objects each), and detection_rate and localized_rate need every object right. Read the "
         f"error of the count for each image instead, at threshold {evaluation.threshold:g}: "
-        f"{listing(errors, MOST_NAMED_CLASSES, '; ')}."
+        f"{listing(errors, MAX_NAMED_CLASSES, '; ')}."
     )
 
 

@@ -2,8 +2,8 @@
 
 import math
 
-from yolo.boxes import Truth
-from yolo.data.manifest import Snapshot
+from yolo.core.boxes import Truth
+from yolo.core.manifest import Snapshot
 from yolo.evaluation.average_precision import mean_average_precision
 
 COLUMNS = ("epoch", "images", "map", "map50")

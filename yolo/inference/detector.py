@@ -10,14 +10,14 @@ from typing import Protocol, Self, overload
 import numpy as np
 from PIL import Image
 
-from yolo.boxes import Array
-from yolo.data.pictures import BadPicture, Header, Picture, read_square
+from yolo.config.schema import validate
+from yolo.config.settings import Settings, load_settings
+from yolo.core.boxes import Array
+from yolo.core.pictures import BadPicture, Header, Picture, read_square
+from yolo.core.spec import ModelSpec
 from yolo.errors import UserError
-from yolo.models.spec import ModelSpec
-from yolo.parallel import in_batches, map_ahead
 from yolo.params import DetectParams, EvaluateParams
-from yolo.schema import validate
-from yolo.settings import Settings, load_settings
+from yolo.utils.parallel import in_batches, map_ahead
 
 BATCH_PIXELS = 16 * 256 * 256
 CONFIDENT = 0.1  # a limit that cuts only lower scores than this loses nothing of use

@@ -7,11 +7,11 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when the library loa
 
 import onnxruntime
 
-from yolo.boxes import Array
+from yolo.config.settings import Settings
+from yolo.core.boxes import Array
+from yolo.core.spec import METADATA_KEY, parse_spec
 from yolo.errors import UserError
-from yolo.models.spec import METADATA_KEY, parse_spec
 from yolo.params import DetectParams
-from yolo.settings import Settings
 
 
 def open_session(path: Path, threads: int, spinning: bool) -> onnxruntime.InferenceSession:

@@ -7,8 +7,8 @@ from torch import Tensor
 from torchvision.ops import nms
 
 from yolo.errors import UserError
-from yolo.parallel import map_ahead
-from yolo.params import LOWEST_SCORE
+from yolo.params import MIN_SCORE
+from yolo.utils.parallel import map_ahead
 
 VOTING_IOU = 0.6
 WORTH_THREADS = 1000  # boxes of one class in one image
@@ -42,7 +42,7 @@ def postprocess(
         return rows.new_empty(0, 8)
 
     # Boxes under the threshold stay to vote, so that a threshold moves no box.
-    least = min(threshold, LOWEST_SCORE) if box_voting else threshold
+    least = min(threshold, MIN_SCORE) if box_voting else threshold
     table, scores = _candidates(rows, least, max_candidates or int(rows.shape[1]))
     limits = max_detections or int(rows.shape[1]), nms_iou, threshold
     suppress = _suppress_in_onnx if torch.onnx.is_in_onnx_export() else _suppress
@@ -143,7 +143,7 @@ def _vote(kept: Tensor, images: Tensor, table: Tensor, scores: Tensor, min_iou: 
     overlap = overlap * (y2.minimum(bottom) - y1.maximum(top)).relu()
     union = (x2 - x1) * (y2 - y1) + (right - left) * (bottom - top) - overlap
     agreeing = (overlap >= min_iou * union) & (columns[6].index_select(0, images) == label)
-    votes = (scores * scores * (scores >= LOWEST_SCORE)).index_select(0, images) * agreeing
+    votes = (scores * scores * (scores >= MIN_SCORE)).index_select(0, images) * agreeing
     # As shifts from the kept box, which stays exactly in place if no other agrees.
     own = x1, y1, x2, y2
     shifts = [(votes * (c - o)).sum(1, keepdim=True) for c, o in zip(corners, own, strict=True)]

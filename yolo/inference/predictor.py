@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from yolo.boxes import Detections
+from yolo.config.settings import Settings
+from yolo.core.boxes import Detections
 from yolo.inference.detector import Detector
 from yolo.params import DetectParams
-from yolo.settings import Settings
 
 
 class Predictor:

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from yolo.boxes import Array
-from yolo.device import describe_device, prepare_device
+from yolo.config.settings import Settings
+from yolo.core.boxes import Array
 from yolo.inference.postprocess import postprocess
+from yolo.models.device import describe_device, prepare_device
 from yolo.models.network import Network
-from yolo.params import LOWEST_SCORE, DetectParams
-from yolo.settings import Settings
+from yolo.params import MIN_SCORE, DetectParams
 
 MIN_CANDIDATES, CANDIDATES_PER_DETECTION = 5000, 10  # of one image
 
@@ -25,14 +25,14 @@ class EndToEnd(nn.Module):
         self.eval()
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.detect(pixels, LOWEST_SCORE)
+        return self.detect(pixels, MIN_SCORE)
 
     def detect(self, pixels: Tensor, threshold: float) -> Tensor:
         images = pixels.permute(0, 3, 1, 2).float()
         rows = self.network.rows(images, self.params.mirror, self.params.clip)
         return postprocess(
             rows,
-            max(threshold, LOWEST_SCORE),
+            max(threshold, MIN_SCORE),
             self.params.nms_iou,
             box_voting=self.params.box_voting,
             max_detections=self.limit,

@@ -55,7 +55,7 @@ def assign(slots: Slots, boxes: Tensor, scores: Tensor, targets: Targets) -> Ten
     return torch.full_like(scores, -1, dtype=torch.long).scatter_reduce(1, wanted, winners, "amax")
 
 
-def in_crowds(slots: Slots, targets: Targets) -> Tensor:
+def in_ignore_regions(slots: Slots, targets: Targets) -> Tensor:
     """[B, N]: whether a slot's cell has its centre inside a region to ignore."""
     low, high = targets.boxes[..., None].split(2, dim=2)
     crowds = (targets.labels == CROWD)[..., None, None]

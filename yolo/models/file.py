@@ -5,10 +5,10 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save
 
+from yolo.core.spec import METADATA_KEY, require_spec
 from yolo.errors import UserError
-from yolo.models.kinds import network_class
+from yolo.models.factory import network_class
 from yolo.models.network import Network
-from yolo.models.spec import METADATA_KEY, require_spec
 
 StrPath = str | PathLike[str]
 

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from yolo.models.assign import assign, in_crowds, paired_iou
+from yolo.models.assign import assign, in_ignore_regions, paired_iou
 from yolo.models.batch import Outputs, Targets
-from yolo.models.edges import refine
 from yolo.models.slots import Slots
+from yolo.models.yolo.edges import refine
 
 BOX_WEIGHT = 5.0
 EDGE_WEIGHT = 5.0
@@ -17,7 +17,7 @@ CALIBRATION = 0.7
 
 
 def detection_loss(
-    outputs: Outputs, targets: Targets, slots: Slots, rival_classes: bool = True
+    outputs: Outputs, targets: Targets, slots: Slots, softmax: bool = True
 ) -> Tensor:
     """The weighted LOSS_PARTS, each a mean over the slots that hold an object.
 
@@ -44,10 +44,10 @@ def detection_loss(
 
     quality = iou.detach() * taken
     objectness = F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
-    classes = _class_errors(outputs.classes.flatten(0, 1), true_labels.flatten(), rival_classes)
+    classes = _class_errors(outputs.classes.flatten(0, 1), true_labels.flatten(), softmax)
     parts = [
         box,
-        (objectness * (taken | ~in_crowds(slots, targets))).sum(),
+        (objectness * (taken | ~in_ignore_regions(slots, targets))).sum(),
         (classes.view_as(taken) * weights).sum(),
     ]
     return torch.stack(parts) / taken.sum().clamp(min=1)

@@ -7,11 +7,11 @@ from typing import Literal, Self
 import torch
 from torch import Tensor, nn
 
-from yolo.boxes import Array, Truth
+from yolo.core.boxes import Array, Truth
+from yolo.core.spec import ModelSpec
 from yolo.errors import UserError
 from yolo.models.batch import Outputs, Targets
 from yolo.models.slots import Slots
-from yolo.models.spec import ModelSpec
 from yolo.params import ModelParams
 
 INITIAL_OBJECTNESS = -4.7  # most slots are empty

@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor
 
-from yolo.anchors import Grid
+from yolo.core.anchors import Grid
 
 MAX_LOG_SCALE = math.log(1000)  # keeps exp() finite
-MOST_REFINED = 2048
+MAX_REFINED = 2048
 REFINED_PER_OBJECT = 12  # twice the slots that an object is assigned
 
 
@@ -35,7 +35,7 @@ class Slots:
         self.anchors = self.sizes[self._anchor_table[:, 3]]  # [A, 2], across all grids
         self.mirrored = torch.cat(mirrored).to(device)  # each slot's place in the mirror image
         # How many of an image's boxes have their edges refined: one a cell, or more in a crowd.
-        cell_count = min(MOST_REFINED, sum((image_size // grid.cell) ** 2 for grid in grids))
+        cell_count = min(MAX_REFINED, sum((image_size // grid.cell) ** 2 for grid in grids))
         self.refined = min(len(self), max(cell_count, REFINED_PER_OBJECT * max_objects))
 
     def __len__(self) -> int:

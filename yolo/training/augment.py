@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from yolo.models.batch import CROWD, PADDING, Targets
 from yolo.params import AugmentParams
 
-BACKDROP = 114.0
+FILL_VALUE = 114.0
 MIN_VISIBLE = 0.25  # share of a box that must stay in view
 MIN_SIDE = 1.0  # pixels
 STRETCH = 0.4  # change of aspect ratio, relative to `scale`
@@ -70,8 +70,8 @@ def _paint(
     x = torch.where(bottom[..., None], x[:, 1:], x[:, :1])
     y = torch.where(right[:, None], y[:, 1, :, None], y[:, 0, :, None])
 
-    tall = images.flatten(0, 1).float().sub_(BACKDROP).permute(2, 0, 1).expand(count, -1, -1, -1)
-    return F.grid_sample(tall, torch.stack([x, y], dim=-1), align_corners=False).add_(BACKDROP)
+    tall = images.flatten(0, 1).float().sub_(FILL_VALUE).permute(2, 0, 1).expand(count, -1, -1, -1)
+    return F.grid_sample(tall, torch.stack([x, y], dim=-1), align_corners=False).add_(FILL_VALUE)
 
 
 def _recolour(pictures: Tensor, amounts: Tensor) -> Tensor:
@@ -80,7 +80,7 @@ def _recolour(pictures: Tensor, amounts: Tensor) -> Tensor:
     tint = 1 + amounts[:, 3:, None] / 4
     mix = saturation * torch.eye(3, device=pictures.device) + (1 - saturation) / 3
     matrix = brightness * contrast * tint * mix
-    bias = brightness * (1 - contrast) * BACKDROP
+    bias = brightness * (1 - contrast) * FILL_VALUE
     # Pixels as rows, which leaves the result channels-last.
     pixels = torch.baddbmm(bias, pictures.flatten(2).mT, matrix.mT).clamp_(0, 255)
     return pixels.mT.unflatten(2, pictures.shape[2:])

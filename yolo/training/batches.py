@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from yolo.boxes import sizes
-from yolo.data.manifest import Manifest
+from yolo.config.settings import Settings
+from yolo.core.boxes import sizes
+from yolo.core.manifest import Manifest
 from yolo.models.batch import Targets
 from yolo.models.network import Network
 from yolo.models.slots import Slots
 from yolo.params import TrainParams
-from yolo.settings import Settings
-from yolo.training import team
+from yolo.training import distributed
 from yolo.training.images import ImageStore
-from yolo.training.optimise import epoch_sizes
+from yolo.training.optimizers import epoch_sizes
 from yolo.training.sampler import HardNegativeSampler
 from yolo.training.targets import TargetStore
 
@@ -53,7 +53,9 @@ class Batches:
             if not skipped:
                 seed = seed_for(self._params.seed, epoch)
                 self.sampler.start_epoch(torch.Generator().manual_seed(seed))
-            order = self.sampler.order.unflatten(1, (team.size(), -1))[skipped:, team.rank()]
+            order = self.sampler.order.unflatten(1, (distributed.world_size(), -1))[
+                skipped:, distributed.rank()
+            ]
             order, skipped = order.to(self._device), 0
             for indices, images in zip(order, self.images.batches(order), strict=True):
                 yield Batch(indices, images, self._targets[indices], slots)

@@ -12,13 +12,13 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
+from yolo.core.spec import ModelSpec
 from yolo.errors import UserError
-from yolo.models.spec import ModelSpec
 from yolo.params import ModelParams, TrainParams
-from yolo.training import team
+from yolo.training import distributed
 
 DIGEST_BYTES = 32
-MOST_TIME_SAVING = 0.02  # share of the training time
+MAX_TIME_SAVING = 0.02  # share of the training time
 PACKAGES = ("torch", "timm", "numpy", "pillow")
 
 
@@ -54,15 +54,17 @@ class Checkpoint:
 
     def open(self, run: bytes, machine: str, device: torch.device) -> dict[str, Tensor]:
         """What was saved of this `run` on such a `machine`; empty if nothing."""
-        if team.from_writer(run, device) != run:
-            raise UserError(f"process {team.rank()} has other params, data or code than process 0")
+        if distributed.broadcast_bytes(run, device) != run:
+            raise UserError(
+                f"process {distributed.rank()} has other params, data or code than process 0"
+            )
         content = b""
-        if team.is_writer():
+        if distributed.is_main_process():
             key = hashlib.sha256(run + machine.encode()).hexdigest()[:32]
             self._path = self._folder / f"{key}.checkpoint"
             content = _read_whole(self._path)
         self._due = time.monotonic() + self._seconds
-        return load(content) if (content := team.from_writer(content, device)) else {}
+        return load(content) if (content := distributed.broadcast_bytes(content, device)) else {}
 
     @property
     def is_due(self) -> bool:
@@ -88,7 +90,7 @@ class Checkpoint:
             ) from None
         cost = time.monotonic() - start
         # An interval of 0 asks for every step, whatever that costs.
-        self._due = start + (self._seconds and max(self._seconds, cost / MOST_TIME_SAVING))
+        self._due = start + (self._seconds and max(self._seconds, cost / MAX_TIME_SAVING))
 
 
 def _read_whole(path: Path) -> bytes:

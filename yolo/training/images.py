@@ -7,9 +7,9 @@ import psutil
 import torch
 from torch import Tensor
 
-from yolo.data.manifest import Manifest
-from yolo.data.pictures import read_batches
-from yolo.settings import Settings
+from yolo.config.settings import Settings
+from yolo.core.manifest import Manifest
+from yolo.core.pictures import read_batches
 
 MEMORY_SHARE = 0.4  # of what is free; the rest is for activations
 LOADING_BATCH = 64

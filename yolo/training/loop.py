@@ -9,14 +9,14 @@ from typing import NamedTuple
 import torch
 from tqdm import tqdm
 
-from yolo.data.manifest import Manifest, Snapshot, manifest_path
-from yolo.device import describe_device, prepare_device, training_precision
+from yolo.config.settings import Settings
+from yolo.core.manifest import Manifest, Snapshot, manifest_path
 from yolo.errors import UserError
 from yolo.models.batch import LOSS_PARTS
+from yolo.models.device import describe_device, prepare_device, training_precision
 from yolo.models.network import Network
 from yolo.params import ModelParams, TrainParams
-from yolo.settings import Settings
-from yolo.training import team
+from yolo.training import distributed
 from yolo.training.batches import Batches
 from yolo.training.checkpoint import Checkpoint, describe_run
 from yolo.training.monitor import Monitor
@@ -45,9 +45,12 @@ def train(
     checkpoint: Checkpoint,
 ) -> tuple[Network, History]:
     """The model does not depend on `validation`, which is only logged."""
-    if params.batch_size % team.size() or params.batch_size < 2 * team.size():
+    if (
+        params.batch_size % distributed.world_size()
+        or params.batch_size < 2 * distributed.world_size()
+    ):
         raise UserError(
-            f"train.batch_size: {params.batch_size} is the batch of all {team.size()} processes, "
+            f"train.batch_size: {params.batch_size} is the batch of all {distributed.world_size()} processes, "
             "so it must divide among them, with 2 images or more for each"
         )
     device = prepare_device(settings)
@@ -84,17 +87,17 @@ def _fit(
     checkpoint: Checkpoint,
     run: bytes,
 ) -> History:
-    device, quiet = model.mean.device, not team.is_writer()
+    device, quiet = model.mean.device, not distributed.is_main_process()
     precision = training_precision(device, model.gains_from_bfloat16, settings)
     batches = Batches(manifest, model, params, settings)
     trainer = Trainer(model, params, batches.sampler, precision)
     steps = trainer.epoch_steps * params.epochs
-    own_batch = params.batch_size // team.size()
+    own_batch = params.batch_size // distributed.world_size()
     monitor = Monitor(
         validation.paths, params.epochs, trainer.epoch_steps, own_batch, settings.workers
     )
     machine = f"{describe_device(device)} in {str(precision).removeprefix('torch.')}"
-    machine += f", {team.size()} processes" * (team.size() > 1)
+    machine += f", {distributed.world_size()} processes" * (distributed.world_size() > 1)
     machine += ", not repeatably" * (not settings.deterministic)
 
     if saved := checkpoint.open(run, machine, device):

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, box_convert
 
-from yolo.boxes import Detections
-from yolo.data.manifest import Snapshot
-from yolo.data.pictures import read_batches
+from yolo.core.boxes import Detections
+from yolo.core.manifest import Snapshot
+from yolo.core.pictures import read_batches
 from yolo.models.network import Network
-from yolo.parallel import in_batches
-from yolo.params import LOWEST_SCORE
+from yolo.params import MIN_SCORE
+from yolo.utils.parallel import in_batches
 
 MIN_POINTS, MAX_POINTS = 2, 5
 MIN_IMAGES = 16
@@ -61,7 +61,7 @@ def _suppress(predictions: Tensor, max_detections: int) -> Tensor:
     class_scores, labels = predictions[:, 5:].max(1)
     candidates = min(CANDIDATES_PER_DETECTION * max_detections, len(labels))
     scores, best = (predictions[:, 4] * class_scores).topk(candidates)
-    scores, best = scores[scores >= LOWEST_SCORE], best[scores >= LOWEST_SCORE]
+    scores, best = scores[scores >= MIN_SCORE], best[scores >= MIN_SCORE]
     boxes, labels = box_convert(predictions[best, :4], "cxcywh", "xyxy"), labels[best]
     kept = batched_nms(boxes, scores, labels, NMS_IOU)[:max_detections]
     return torch.column_stack([labels, boxes, scores])[kept]

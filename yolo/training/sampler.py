@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor
 
-from yolo.boxes import Array
+from yolo.core.boxes import Array
 
 BACKGROUNDS_PER_IMAGE = 0.45  # drawn in an epoch, for each image with an object
 UNSEEN = 1.0  # the difficulty of a background that no step has seen, so that those come first

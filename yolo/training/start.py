@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from yolo.boxes import sizes
-from yolo.data.manifest import Manifest
+from yolo.core.boxes import sizes
+from yolo.core.manifest import Manifest
+from yolo.core.spec import read_spec, refuse_unused
 from yolo.errors import UserError
+from yolo.models.factory import network_class
 from yolo.models.file import load_model
-from yolo.models.kinds import network_class
 from yolo.models.network import Network
-from yolo.models.spec import read_spec, refuse_unused
 from yolo.params import ModelParams, TrainParams
-from yolo.training.carry_on import carry_on
+from yolo.training.finetune import transfer_weights
 
 
 def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams) -> Network:
@@ -31,7 +31,7 @@ def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams)
         }
     )
     if path and (earlier := _earlier_model(params, path)):
-        return carry_on(spec, earlier, path, will_train=recipe.epochs > 0)
+        return transfer_weights(spec, earlier, path, will_train=recipe.epochs > 0)
     if not recipe.epochs:
         raise UserError("train.epochs: 0 only scores a model, but model.pretrained is not one")
     model = kind(spec)

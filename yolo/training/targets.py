@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from yolo.data.manifest import Manifest
+from yolo.core.manifest import Manifest
 from yolo.models.batch import CROWD, PADDING, Targets
 
 

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from yolo.models.assign import in_crowds
+from yolo.models.assign import in_ignore_regions
 from yolo.models.batch import LOSS_PARTS
 from yolo.models.network import Network
 from yolo.params import TrainParams
-from yolo.training import team
+from yolo.training import distributed
 from yolo.training.augment import augment
 from yolo.training.batches import Batch, seed_for
-from yolo.training.optimise import WeightAverage, build_optimizers, rate_factor
+from yolo.training.optimizers import ModelEma, build_optimizers, lr_factor
 from yolo.training.sampler import HardNegativeSampler
 
 
@@ -33,10 +33,10 @@ class Trainer:
             sampler,
             sampler.epoch_steps,
         )
-        self.forward = team.sharing_gradients(model)
+        self.forward = distributed.data_parallel(model)
         self.optimizers = build_optimizers(model, params)
         self.scaler = torch.GradScaler(self.device.type, enabled=precision == torch.float16)
-        self.average = WeightAverage(model, params.ema)
+        self.average = ModelEma(model, params.ema)
         self.losses = torch.zeros(params.epochs, len(LOSS_PARTS), device=self.device)  # means
         self.steps_done = 0
         cuda = self.device.type == "cuda"
@@ -44,23 +44,25 @@ class Trainer:
 
     def step(self, batch: Batch) -> None:
         indices, images, targets, slots = batch
-        self._seed(seed_for(self.params.seed, self.steps_done, 1 + team.rank()))
+        self._seed(seed_for(self.params.seed, self.steps_done, 1 + distributed.rank()))
         images, targets = augment(images, targets, slots.image_size, self.params.augment)
         with torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
             outputs = self.forward(images.contiguous(memory_format=torch.channels_last))
         parts = self.model.loss(outputs, targets, slots)
         self.scaler.scale(parts.sum()).backward()
-        objectness = outputs.objectness.detach().sigmoid() * ~in_crowds(slots, targets)
-        self.sampler.update(team.gather(indices), team.gather(objectness.amax(1).nan_to_num()))
+        objectness = outputs.objectness.detach().sigmoid() * ~in_ignore_regions(slots, targets)
+        self.sampler.update(
+            distributed.all_gather(indices), distributed.all_gather(objectness.amax(1).nan_to_num())
+        )
 
-        factor = rate_factor(self.steps_done, self.epoch_steps * self.params.epochs, self.params)
+        factor = lr_factor(self.steps_done, self.epoch_steps * self.params.epochs, self.params)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = group["peak"] * factor
             self.scaler.step(optimizer)
             optimizer.zero_grad()
         self.scaler.update()
-        self.losses[self.steps_done // self.epoch_steps] += team.mean(
+        self.losses[self.steps_done // self.epoch_steps] += distributed.all_reduce_mean(
             parts.detach() / self.epoch_steps
         )
         self.steps_done += 1

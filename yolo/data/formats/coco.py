@@ -18,7 +18,7 @@ from yolo.data.dataset import (
 from yolo.data.formats.layout import LAYOUT_FILE, Layout, Part
 from yolo.data.tree import FileTree, base_of, folder_of, joined, slashed, without_suffix
 from yolo.errors import UserError, listing
-from yolo.text import MAX_TEXT_BYTES, check_size, read_text, tidy
+from yolo.utils.text import MAX_TEXT_BYTES, check_size, read_text, tidy
 
 USUAL_NAMES = re.compile(r"instances_.*\.json|.*\.coco\.json", re.IGNORECASE)
 OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from yolo.config.schema import read_yaml, validate
 from yolo.data.dataset import Dataset, split_name
 from yolo.data.formats import coco, voc, yolo
 from yolo.data.formats.layout import LAYOUT_FILE, Layout, Part
 from yolo.data.tree import FileTree, slashed
 from yolo.errors import UserError
-from yolo.schema import read_yaml, validate
 
 READERS = {"coco": coco.read, "yolo": yolo.read, "voc": voc.read}
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from yolo.schema import Schema
+from yolo.config.schema import Schema
 
 LAYOUT_FILE = "yolo-dvc.yaml"
 

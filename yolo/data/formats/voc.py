@@ -18,7 +18,7 @@ from yolo.data.dataset import (
 from yolo.data.formats.layout import LAYOUT_FILE, Layout, Part
 from yolo.data.tree import FileTree, base_of, folder_of, joined, slashed, without_suffix
 from yolo.errors import UserError
-from yolo.text import MAX_LABEL_BYTES, name_key, read_bytes, read_lines, tidy
+from yolo.utils.text import MAX_LABEL_BYTES, name_key, read_bytes, read_lines, tidy
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 

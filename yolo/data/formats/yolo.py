@@ -3,16 +3,16 @@
 import posixpath
 from pathlib import Path
 
+from yolo.config.schema import read_yaml, validate
+from yolo.core.pictures import SUFFIXES
 from yolo.data.dataset import Annotation, Dataset, LabelledImage, split_name, split_named_in
 from yolo.data.formats.layout import LAYOUT_FILE, Layout, Part
-from yolo.data.pictures import SUFFIXES
 from yolo.data.tree import FileTree, base_of, folder_of, joined, slashed, without_suffix
 from yolo.errors import UserError, listing
-from yolo.schema import read_yaml, validate
-from yolo.text import MAX_LABEL_BYTES, read_lines, tidy
+from yolo.utils.text import MAX_LABEL_BYTES, read_lines, tidy
 
 NAMES_FILES = ("classes.txt", ".names")
-LARGEST_FRACTION = 2  # anything greater is in pixels
+MAX_FRACTION = 2  # anything greater is in pixels
 
 
 def numbered(names: object) -> object:
@@ -171,6 +171,6 @@ def _row(line: str, names: dict[int, str]) -> Annotation:
         corners = min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
     else:
         raise ValueError(f"{len(values)} numbers after the class are no box and no polygon")
-    if not all(abs(value) <= LARGEST_FRACTION for value in values):
+    if not all(abs(value) <= MAX_FRACTION for value in values):
         raise ValueError("coordinates should be fractions of the image, from 0 to 1")
     return Annotation(names[int(label)], *corners)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yolo.anchors import Grid
+from yolo.core.anchors import Grid
+from yolo.core.spec import MAX_WEIGHTS
 from yolo.errors import UserError, listing
 from yolo.models.darknet.sections import Section, read_sections
-from yolo.models.spec import MOST_WEIGHTS
-from yolo.params import LARGEST_IMAGE
-from yolo.text import read_text
+from yolo.params import MAX_IMAGE
+from yolo.utils.text import read_text
 
 ACTIVATIONS = ("leaky", "linear", "relu", "logistic", "mish", "swish")
 MAX_CFG_BYTES = 2**20
@@ -99,10 +99,8 @@ class Cfg:
         self.convolutions = {n: c for n, c in enumerate(self.layers) if isinstance(c, Convolution)}
         self.heads = {n: head for n, head in enumerate(self.layers) if isinstance(head, Yolo)}
         self.floats = sum(layer.floats for layer in self.convolutions.values())
-        if self.floats > MOST_WEIGHTS:
-            raise UserError(
-                f"{origin}: {self.floats:,} weights, over the limit of {MOST_WEIGHTS:,}"
-            )
+        if self.floats > MAX_WEIGHTS:
+            raise UserError(f"{origin}: {self.floats:,} weights, over the limit of {MAX_WEIGHTS:,}")
         if not self.heads:
             raise UserError(f"{origin}: no [yolo] layer, so it is not a detector")
         self.class_count = next(iter(self.heads.values())).class_count
@@ -211,8 +209,8 @@ def read_cfg(path: Path) -> Cfg:
 def _input_size(net: Section) -> int:
     """The rest of [net] is about Darknet's own training."""
     size = net.integer("width")
-    if size > LARGEST_IMAGE:
-        raise net.error(f"is over the limit of {LARGEST_IMAGE}", "width")
+    if size > MAX_IMAGE:
+        raise net.error(f"is over the limit of {MAX_IMAGE}", "width")
     if net.integer("height") != size:
         raise net.error(f"is not supported: the input is a square, and width is {size}", "height")
     if net.integer("channels", 3) != 3:

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from yolo.boxes import Array
+from yolo.core.boxes import Array
 from yolo.errors import UserError
 from yolo.models.darknet.cfg import Cfg, read_cfg
 from yolo.models.darknet.network import Darknet, spec_of
 from yolo.params import ModelParams
-from yolo.text import read_lines, tidy
+from yolo.utils.text import read_lines, tidy
 
 MAX_NAMES_BYTES = 16 * 2**20
 

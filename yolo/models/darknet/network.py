@@ -9,16 +9,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from yolo.boxes import Array, Truth
+from yolo.core.boxes import Array, Truth
+from yolo.core.reach import describe_misses, out_of_reach
+from yolo.core.spec import ModelSpec, Preprocessing
 from yolo.errors import UserError
 from yolo.models.batch import Outputs, Targets
 from yolo.models.darknet import cfg
-from yolo.models.folding import fold
+from yolo.models.fusion import fold
 from yolo.models.loss import detection_loss
 from yolo.models.network import INITIAL_OBJECTNESS, Network, dropout, split_rows
-from yolo.models.reach import describe_misses, out_of_reach
 from yolo.models.slots import Slots
-from yolo.models.spec import ModelSpec, Preprocessing
 from yolo.params import ModelParams
 
 EPSILON = 1e-6  # of BatchNorm, as in OpenCV's reader
@@ -56,7 +56,7 @@ class Head(nn.Module):
 
     def __init__(self, layer: cfg.Convolution, yolo: cfg.Yolo, class_count: int) -> None:
         super().__init__()
-        self.scale, self.anchor_count = yolo.scale, len(yolo.anchors)
+        self.scale, self.anchor_count = yolo.scale, len(yolo.core.anchors)
         self.row_length, window = 5 + class_count, (layer.size, layer.stride, layer.padding // 2)
         self.output = nn.Conv2d(layer.in_channels, self.anchor_count * self.row_length, *window)
         with torch.no_grad():
@@ -168,7 +168,7 @@ class Darknet(Network):
         return inputs[0]
 
     def loss(self, outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
-        return detection_loss(outputs, targets, slots, rival_classes=False)
+        return detection_loss(outputs, targets, slots, softmax=False)
 
     def freeze(self, stride: int) -> None:
         size, backbone = self.spec.image_size, set(self.backbone)

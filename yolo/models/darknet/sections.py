@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from yolo.errors import UserError
 
-LARGEST_NUMBER = 2**16
+MAX_NUMBER = 2**16
 
 # These steer Darknet's own training or its NMS, where params.yaml rules here.
 _ANY_LAYER = "learning_rate stopbackward onlyforward train_only_bn dont_update burnin_update smooth"
@@ -50,8 +50,8 @@ class Section:
             values = [float(part) for part in self.text(key, default).rstrip(",").split(",")]
         except ValueError:
             values = [math.nan]
-        if not all(abs(value) <= LARGEST_NUMBER for value in values):
-            raise self.error(f"should hold only numbers up to {LARGEST_NUMBER:,}", key)
+        if not all(abs(value) <= MAX_NUMBER for value in values):
+            raise self.error(f"should hold only numbers up to {MAX_NUMBER:,}", key)
         return values
 
     def number(self, key: str, default: float | None = None) -> float:

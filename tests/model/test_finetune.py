@@ -1,0 +1,69 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from yolo import Detector
+from yolo.core.spec import METADATA_KEY, require_spec
+from yolo.errors import UserError
+
+
+def starting_from(path):
+    return {"files": str(path.parent), "pretrained": path.name}
+
+
+def test_fine_tuning_keeps_the_rows_of_known_classes_and_the_anchors(trained, sample):
+    first, _ = trained()
+    smaller = replace(sample.train.truth, boxes=sample.train.truth.boxes / 2)
+    manifest = replace(sample.train, classes=["Pizza", "dog", "cat", "owl"], truth=smaller)
+    second, _ = trained(starting_from(first), manifest=manifest, learning_rate=1e-9)
+    before, after = load_file(first), load_file(second)
+    for name in ("heads.0.tower.0.0.weight", "edges.output.weight"):
+        torch.testing.assert_close(after[name], before[name])
+    for name in ("heads.0.output.weight", "heads.0.output.bias", "heads.0.shared.weight"):
+        old, new = before[name].unflatten(0, (-1, 8)), after[name].unflatten(0, (-1, 9))
+        torch.testing.assert_close(new[:, [0, 1, 2, 3, 4, 5, 7]], old[:, [0, 1, 2, 3, 4, 7, 5]])
+    assert require_spec(second).grids == require_spec(first).grids
+
+
+@pytest.mark.parametrize("change", [{"grid_size": [16, 32]}, {"anchors": [1]}])
+def test_other_slots_keep_the_backbone_and_cannot_be_scored_untrained(change, trained):
+    first, _ = trained()
+    second, _ = trained(starting_from(first) | change, learning_rate=1e-9)
+    name = "neck.0.lateral.0.weight"
+    torch.testing.assert_close(load_file(second)[name], load_file(first)[name])
+    with pytest.raises(UserError, match=r"needs its own model\.grid_size: \[32\]"):
+        trained(starting_from(first) | change, epochs=0)
+
+
+def test_no_epochs_give_the_earlier_detections_for_the_classes_asked_for(trained, learnt, sample):
+    manifest = replace(sample.train, classes=["owl", "pizza"])
+    path, losses = trained(starting_from(learnt.weights), manifest=manifest, epochs=0)
+    assert losses == []
+    earlier, now = (Detector.load(model)(sample.val.paths) for model in (learnt.weights, path))
+    assert {name for found in earlier for name in found.names} == {"cat", "bus", "pizza"}
+    assert {name for found in now for name in found.names} == {"pizza"}
+    for before, after in zip(earlier, now, strict=True):
+        pizzas = np.array(before.names, dtype=str) == "pizza"
+        np.testing.assert_allclose(after.scores, before.scores[pizzas], atol=1e-5)
+        np.testing.assert_allclose(after.boxes, before.boxes[pizzas], atol=0.5)
+
+    with pytest.raises(UserError, match=r"knows none of data\.classes.*cat, bus, pizza"):
+        trained(starting_from(learnt.weights), manifest=replace(manifest, classes=["a"]), epochs=0)
+
+
+def test_a_model_of_format_1_opens_scores_and_trains_on(trained, learnt, sample, tmp_path):
+    spec = require_spec(learnt.weights).model_dump(mode="json") | {"format_version": 1}
+    for added in ("refines_edges", "symmetric", "unreported"):
+        del spec[added]
+    tensors = {k: t for k, t in load_file(learnt.weights).items() if not k.startswith("edges.")}
+    save_file(tensors, old := tmp_path / "old.safetensors", {METADATA_KEY: json.dumps(spec)})
+
+    found = Detector.load(old)(sample.val.paths[0])
+    assert len(found)
+    scored = Detector.load(trained(starting_from(old), epochs=0)[0])(sample.val.paths[0])
+    np.testing.assert_array_equal(scored.boxes, found.boxes)
+    assert require_spec(trained(starting_from(old))[0]).refines_edges

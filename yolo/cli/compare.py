@@ -1,0 +1,80 @@
+"""`yolo-dvc compare`."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+os.environ.setdefault("DVC_NO_ANALYTICS", "1")
+
+from dvc.api import DVCFileSystem
+from dvc.exceptions import DvcException
+from dvc.scm import RevError
+from dvc.utils.serialize import parse_yaml
+
+from yolo.cli.project import require_project
+from yolo.core.manifest import manifest_path, read_detections, read_manifest
+from yolo.errors import UserError
+from yolo.evaluation.comparison import Scored
+from yolo.evaluation.comparison_text import Revision, describe
+from yolo.params import EvaluateParams
+
+VAL, DETECTIONS = Path("data/extracted/val"), Path("reports/detections.json")
+
+
+def run(rev_a: str, rev_b: str) -> None:
+    project = require_project(Path())
+    print(describe(_read(project, rev_a), _read(project, rev_b)))
+
+
+def _read(project: Path, name: str) -> Revision:
+    """Params come from dvc.lock, which has those that the results were made with."""
+    try:
+        files = DVCFileSystem(str(project), rev=None if name == "workspace" else name)
+        stages = parse_yaml(files.read_text("/dvc.lock", encoding="utf-8"), "dvc.lock")["stages"]
+        sections = {}
+        for stage in ("extract", "train", "detect", "evaluate"):
+            sections.update(stages[stage]["params"]["params.yaml"])
+    except RevError:
+        raise UserError(f"{name} is neither a Git revision nor a DVC experiment") from None
+    except (FileNotFoundError, KeyError):
+        raise UserError(f"{name} has no finished run in its dvc.lock") from None
+    except DvcException as error:
+        raise UserError(f"{name}: {error}") from None
+
+    checksums = {
+        (stage, kind, entry["path"]): entry["md5"]
+        for stage, kinds in stages.items()
+        for kind in ("deps", "outs")
+        for entry in kinds.get(kind, [])
+    }
+    pictures = checksums["extract", "outs", VAL.as_posix()]
+    if checksums["detect", "deps", VAL.as_posix()] != pictures:
+        raise UserError(f"{name}: its detections are older than its data; `dvc repro` did not end")
+
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / VAL).mkdir(parents=True)
+        (folder / DETECTIONS).parent.mkdir()
+        for path in (manifest_path(VAL), DETECTIONS):
+            try:
+                (folder / path).write_bytes(files.read_bytes(f"/{path.as_posix()}"))
+            except (OSError, DvcException):
+                raise UserError(
+                    f"{name}: {path} is not in DVC's cache or remote. Fetch it with "
+                    "`dvc fetch --all-commits` or `dvc exp pull`, or run that revision again"
+                ) from None
+        threshold = EvaluateParams.model_validate(sections["evaluate"]).threshold
+        scored = Scored(
+            read_manifest(folder / VAL), read_detections(folder / DETECTIONS), threshold
+        )
+    return Revision(name, _flat(sections), pictures, scored)
+
+
+def _flat(section: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in section.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat

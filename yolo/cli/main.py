@@ -1,0 +1,79 @@
+"""The command line. A command's module is imported only when it runs, so `--help` is quick."""
+
+import sys
+from argparse import ArgumentParser
+from importlib import import_module
+from pathlib import Path
+
+from yolo import __version__
+from yolo.errors import entry_point
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "yolo-dvc", description="A reproducible YOLO detector for your classes."
+    )
+    parser.add_argument("--version", action="version", version=f"yolo-dvc {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
+
+    init = command("init", "lay out a new Git and DVC project; nothing is overwritten")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    init.add_argument(
+        "--data", type=Path, metavar="PATH", help="a dataset folder, to choose the params for"
+    )
+
+    upgrade = command("upgrade", "bring a project's code up to this version, keeping its params")
+    upgrade.add_argument("folder", type=Path, metavar="DIR", nargs="?", default=Path())
+    upgrade.add_argument(
+        "--replace-edited", action="store_true", help="also replace code that you have changed"
+    )
+
+    predict = command("predict", "find objects in images, folders and videos")
+    _add_model(predict, ".onnx, .safetensors")
+    predict.add_argument("inputs", type=Path, metavar="INPUT", nargs="+")
+    predict.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="a new folder (default: predictions)"
+    )
+    predict.add_argument(
+        "-f", "--format", choices=["json", "csv", "yolo"], default="json", help="(default: json)"
+    )
+    predict.add_argument(
+        "--draw", action="store_true", help="also write the drawn images and video"
+    )
+    predict.add_argument(
+        "-t",
+        "--threshold",
+        type=float,
+        help="the lowest score (default: the project's evaluate.threshold, or 0.25 without one)",
+    )
+
+    export = command("export", "write a model as ONNX, outside the pipeline")
+    _add_model(export, ".safetensors")
+    export.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="a new file (default: NAME.onnx)"
+    )
+    export.add_argument(
+        "--raw", action="store_true", help="the network's rows without NMS, as OpenCV needs it"
+    )
+
+    compare = command("compare", "say whether two runs differ by more than the luck of val")
+    for name in ("rev_a", "rev_b"):
+        compare.add_argument(
+            name, metavar=name.upper(), help="a Git revision, a DVC experiment, or `workspace`"
+        )
+    return parser
+
+
+def _add_model(parser: ArgumentParser, kinds: str) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help=f"{kinds} or a Darknet .cfg")
+    parser.add_argument("--weights", type=Path, metavar="FILE", help="the cfg's .weights")
+    parser.add_argument("--names", type=Path, metavar="FILE", help="the cfg's classes, one a line")
+
+
+def main() -> None:
+    options = vars(build_parser().parse_args())
+    with entry_point():
+        sys.exit(import_module(f"yolo.cli.{options.pop('command')}").run(**options))

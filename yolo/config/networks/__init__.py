@@ -1,0 +1,1 @@
+"""Each network's own params and training defaults."""

@@ -1,0 +1,168 @@
+"""An extracted split, and detections on it, in COCO's JSON forms.
+
+Image and category ids are positions counted from 1, because pycocotools misreads id 0.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from yolo.core.boxes import Array, Detections, Truth, from_coco, to_coco
+
+DECIMALS = 3
+MONITOR = "monitor"  # the sample of `val` that training watches
+
+
+class _Info(msgspec.Struct):
+    description: str
+    synthetic: bool
+
+
+class _Image(msgspec.Struct, gc=False):
+    id: int
+    file_name: str
+    width: int
+    height: int
+    source_name: str
+
+
+class _Category(msgspec.Struct):
+    id: int
+    name: str
+
+
+class _Box(msgspec.Struct, gc=False):
+    image_id: int
+    category_id: int
+    bbox: tuple[float, float, float, float]
+
+
+class _Annotation(_Box, gc=False):
+    id: int
+    area: float
+    iscrowd: int
+
+
+class _Result(_Box, gc=False):
+    score: float
+
+
+class _Snapshot(msgspec.Struct):
+    epoch: float
+    images: int
+    detections: list[_Result]
+
+
+class _Instances(msgspec.Struct):
+    info: _Info
+    licenses: list[str]
+    categories: list[_Category]
+    images: list[_Image]
+    annotations: list[_Annotation]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    folder: Path
+    classes: list[str]
+    image_size: int
+    files: list[str]
+    source_names: list[str]  # what the dataset calls each image
+    truth: Truth
+    synthetic: bool
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.folder / file for file in self.files]
+
+    @property
+    def object_counts(self) -> Array:
+        """For each image; 0 for a background."""
+        return np.bincount(self.truth.objects.images, minlength=len(self.files))
+
+
+class Snapshot(NamedTuple):
+    """What a model found during its training."""
+
+    epoch: float
+    images: int  # it ran on this many of a manifest's images, from the first
+    detections: Detections
+
+
+def manifest_path(folder: Path) -> Path:
+    """The monitor's labels lie beside its images, since training depends on the images alone."""
+    return (folder.parent if folder.name == MONITOR else folder) / f"instances_{folder.name}.json"
+
+
+def write_manifest(manifest: Manifest, areas: Array) -> None:
+    truth, size = manifest.truth, manifest.image_size
+    names = zip(manifest.files, manifest.source_names, strict=True)
+    rows = zip(_rows(truth), areas.round(DECIMALS).tolist(), truth.crowds.tolist(), strict=True)
+    instances = _Instances(
+        info=_Info("Extracted by yolo-dvc", manifest.synthetic),
+        licenses=[],
+        categories=[_Category(id, name) for id, name in enumerate(manifest.classes, 1)],
+        images=[_Image(id, file, size, size, name) for id, (file, name) in enumerate(names, 1)],
+        annotations=[
+            _Annotation(*box, id, area, int(crowd)) for id, (box, area, crowd) in enumerate(rows, 1)
+        ],
+    )
+    manifest_path(manifest.folder).write_bytes(msgspec.json.encode(instances))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    instances = msgspec.json.decode(manifest_path(folder).read_bytes(), type=_Instances)
+    crowds = np.array([row.iscrowd for row in instances.annotations], dtype=bool)
+    return Manifest(
+        folder=folder,
+        classes=[category.name for category in instances.categories],
+        image_size=instances.images[0].width if instances.images else 0,
+        files=[image.file_name for image in instances.images],
+        source_names=[image.source_name for image in instances.images],
+        truth=Truth(*_columns(instances.annotations), crowds),
+        synthetic=instances.info.synthetic,
+    )
+
+
+def write_detections(path: Path, detections: Detections) -> None:
+    path.write_bytes(msgspec.json.encode(_results(detections)))
+
+
+def read_detections(path: Path) -> Detections:
+    return _detections(msgspec.json.decode(path.read_bytes(), type=list[_Result]))
+
+
+def write_snapshots(path: Path, snapshots: list[Snapshot]) -> None:
+    stored = [_Snapshot(epoch, images, _results(found)) for epoch, images, found in snapshots]
+    path.write_bytes(msgspec.json.encode(stored))
+
+
+def read_snapshots(path: Path) -> list[Snapshot]:
+    stored = msgspec.json.decode(path.read_bytes(), type=list[_Snapshot])
+    return [Snapshot(one.epoch, one.images, _detections(one.detections)) for one in stored]
+
+
+def _results(detections: Detections) -> list[_Result]:
+    pairs = zip(_rows(detections), detections.scores.round(6).tolist(), strict=True)
+    return [_Result(*box, score) for box, score in pairs]
+
+
+def _detections(results: list[_Result]) -> Detections:
+    detections = Detections(*_columns(results), np.array([row.score for row in results]))
+    return detections[np.lexsort((-detections.scores, detections.images))]
+
+
+def _rows(table: Truth | Detections) -> list[tuple[int, int, tuple[float, float, float, float]]]:
+    ids = (table.images + 1).tolist(), (table.labels + 1).tolist()
+    return list(zip(*ids, to_coco(table.boxes).round(DECIMALS).tolist(), strict=True))
+
+
+def _columns(rows: list[_Annotation] | list[_Result]) -> tuple[Array, Array, Array]:
+    return (
+        np.array([row.image_id - 1 for row in rows], dtype=np.int64),
+        np.array([row.category_id - 1 for row in rows], dtype=np.int64),
+        from_coco([row.bbox for row in rows]),
+    )

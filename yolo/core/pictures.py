@@ -1,0 +1,157 @@
+"""Image files of any kind to upright RGB squares, for extraction, training and prediction alike."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from yolo.core.boxes import Array
+from yolo.errors import UserError
+from yolo.utils.parallel import map_ahead
+
+MAX_PIXELS = 250_000_000
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
+SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif")
+Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit would refuse a 200-megapixel phone photograph
+
+Picture = str | PathLike[str] | Array | Image.Image
+
+
+class BadPicture(UserError):
+    """An image that is missing or cannot be decoded."""
+
+
+class Turn(NamedTuple):
+    """What makes a stored picture upright, in the order to apply it."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+
+EXIF_TURNS = {
+    2: Turn(flip_x=True),
+    3: Turn(flip_x=True, flip_y=True),
+    4: Turn(flip_y=True),
+    5: Turn(transpose=True),
+    6: Turn(transpose=True, flip_x=True),
+    7: Turn(transpose=True, flip_x=True, flip_y=True),
+    8: Turn(transpose=True, flip_y=True),
+}
+
+
+class Header(NamedTuple):
+    stored: tuple[int, int]  # width, height
+    turn: Turn
+
+    @property
+    def upright(self) -> tuple[int, int]:
+        return self.stored[::-1] if self.turn.transpose else self.stored
+
+
+def read_header(path: Path, name: str = "") -> Header:
+    with _opened(path, name) as image:
+        return _header(image)
+
+
+def read_square(picture: Picture, size: int, name: str = "") -> tuple[Array, Header]:
+    """The upright picture stretched to uint8 [size, size, 3]. Errors call it `name`."""
+    pixels, header, turn = _decode(picture, name, at_least=size)
+    if pixels.shape[:2] != (size, size):
+        shrinks = max(pixels.shape[:2]) > size
+        method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+        pixels = cv2.resize(pixels, (size, size), interpolation=method)
+    return _turned(pixels, turn), header
+
+
+def read_upright(picture: Picture) -> Array:
+    """uint8 [height, width, 3]."""
+    pixels, _, turn = _decode(picture, "")
+    return _turned(pixels, turn)
+
+
+def read_batches(batches: Iterable[list[Path]], size: int, workers: int) -> Iterator[Array]:
+    """uint8 [B, size, size, 3] for each list of files, decoded a few batches ahead."""
+
+    def read(paths: list[Path]) -> Array:
+        return np.stack([read_square(path, size)[0] for path in paths])
+
+    return map_ahead(read, batches, workers, ahead=workers)
+
+
+def _decode(picture: Picture, name: str, at_least: int = 0) -> tuple[Array, Header, Turn]:
+    """RGB pixels, and the turn that they still need."""
+    if isinstance(picture, np.ndarray):
+        return _array_rgb(picture), Header((picture.shape[1], picture.shape[0]), Turn()), Turn()
+    with _opened(picture, name) as image:
+        header = _header(image)
+        if at_least and image is not picture:  # a caller's own image must not shrink
+            image.draft(None, (at_least, at_least))  # a large JPEG decodes to a half or less
+        # Pillow has turned a TIFF.
+        return _rgb(image), header, Turn() if image.format == "TIFF" else header.turn
+
+
+def _turned(pixels: Array, turn: Turn) -> Array:
+    if turn.transpose:
+        pixels = pixels.swapaxes(0, 1)
+    return pixels[:: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1].copy()
+
+
+def _array_rgb(array: Array) -> Array:
+    channels = array.shape[2] if array.ndim == 3 else 1
+    if array.dtype != np.uint8 or array.ndim not in (2, 3) or channels > 4 or not array.size:
+        raise BadPicture(
+            "an array should be uint8 [height, width, 3] in RGB order, or gray, or RGBA; "
+            f"this one is {array.dtype} {list(array.shape)}"
+        )
+    if channels == 3:
+        return array
+    return _rgb(Image.fromarray(array.reshape(array.shape[:2]) if channels == 1 else array))
+
+
+@contextmanager
+def _opened(source: str | PathLike[str] | Image.Image, name: str) -> Iterator[Image.Image]:
+    if not isinstance(source, str | PathLike | Image.Image):
+        raise BadPicture(f"expected a path, an array or a PIL image, not {type(source).__name__}")
+    name = name or str(source)
+    try:
+        with (
+            nullcontext(source)
+            if isinstance(source, Image.Image)
+            else Image.open(source, formats=FORMATS)
+        ) as image:
+            if image.width * image.height > MAX_PIXELS:
+                limit = f"{MAX_PIXELS // 10**6} megapixels"
+                raise BadPicture(f"{name}: {image.width} x {image.height} is over {limit}")
+            yield image
+    except FileNotFoundError:
+        raise BadPicture(f"{name}: missing") from None
+    except UnidentifiedImageError:
+        raise BadPicture(f"{name}: empty or not an image") from None
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise BadPicture(f"{name}: {error}") from None
+
+
+def _header(image: Image.Image) -> Header:
+    exif = Image.Image.getexif(image)  # PNG's own method would decode the whole picture
+    turn = EXIF_TURNS.get(exif.get(ExifTags.Base.Orientation, 1), Turn())
+    already_swapped = image.format == "TIFF" and turn.transpose
+    return Header(image.size[::-1] if already_swapped else image.size, turn)
+
+
+def _rgb(image: Image.Image) -> Array:
+    if image.mode.startswith("I") or image.mode == "F":
+        # Pillow's own conversion would clip 16-bit and float values instead of scaling them.
+        gray = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        white = 65535 if image.mode != "F" else 1 if gray.max() <= 1 else max(255, gray.max())
+        image = Image.fromarray((gray * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        # What lies under a transparent pixel is arbitrary, and nobody saw it while labelling.
+        backdrop = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(backdrop, image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -1,0 +1,34 @@
+"""Finding the same picture in two splits, even if one copy was resized or saved again."""
+
+import cv2
+import numpy as np
+
+from yolo.core.boxes import Array
+
+SIDE = 16
+TOLERANCE = 4  # levels of 255, in every cell
+MEAN_TOLERANCE = 1.0
+
+
+def fingerprint(pixels: Array) -> Array:
+    return cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA).ravel()
+
+
+def find_duplicates(first: list[Array], second: list[Array]) -> list[tuple[int, int]]:
+    """For each fingerprint in `second` that has one, its closest twin: positions in both lists."""
+    prints = np.stack(first)
+    means = prints.mean(axis=1)
+    order = np.argsort(means, kind="stable")
+    prints, means = prints[order], means[order]
+    spots = prints[:, 25::97].astype(np.int16)
+    duplicates = []
+    for position, other in enumerate(second):
+        # Brightness and a few cells rule out nearly every pair before whole prints are compared.
+        low, high = np.searchsorted(means, other.mean() + np.array([-1, 1]) * MEAN_TOLERANCE)
+        near = low + np.flatnonzero(
+            np.abs(spots[low:high] - other[25::97]).max(axis=1) <= TOLERANCE
+        )
+        gaps = np.abs(prints[near].astype(np.int16) - other).max(axis=1)
+        if len(near) and gaps.min() <= TOLERANCE:
+            duplicates.append((int(order[near[gaps.argmin()]]), position))
+    return duplicates

@@ -1,0 +1,79 @@
+"""Writing ONNX models."""
+
+import io
+import json
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from yolo.core.spec import METADATA_KEY
+from yolo.inference.torch_engine import EndToEnd
+from yolo.models.network import Network
+from yolo.params import DetectParams
+
+OPSET = 18
+
+
+class Raw(nn.Module):
+    """RGB [B, 3, S, S] from 0 to 1, as OpenCV's blobFromImage makes it, to the network's rows."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network.rows(images * 255)
+
+
+def export(network: Network, params: DetectParams, target: Path) -> None:
+    """With its pre- and post-processing."""
+    size = network.spec.image_size
+    example = torch.zeros(2, size, size, 3, dtype=torch.uint8)
+    module = EndToEnd(network, params)
+    model = _trace(module, network, example, "detections", "detections")
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 8
+    metadata = {
+        METADATA_KEY: network.spec.model_dump_json(),
+        "detect": module.params.model_dump_json(),
+    }
+    _write(model, network, metadata, target)
+
+
+def export_raw(network: Network, target: Path) -> None:
+    """Without NMS, on which OpenCV 5 fails when a picture holds nothing."""
+    size = network.spec.image_size
+    model = _trace(Raw(network), network, torch.zeros(2, 3, size, size), "rows", "batch")
+    _, rows, columns = model.graph.output[0].type.tensor_type.shape.dim
+    rows.dim_value, columns.dim_value = len(network.slots(size)), 5 + len(network.spec.classes)
+    _write(model, network, {}, target)
+
+
+def _trace(
+    module: nn.Module, network: Network, example: Tensor, output: str, first_axis: str
+) -> onnx.ModelProto:
+    network.slots(network.spec.image_size)  # made beforehand, they are constants to the tracer
+    traced = io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")  # the tracer's, about sizes that are fixed on purpose
+        # The torch.export route is several times slower.
+        torch.onnx.export(
+            module.eval(),
+            (example,),
+            traced,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=OPSET,
+            input_names=["images"],
+            output_names=[output],
+            dynamic_axes={"images": {0: "batch"}, output: {0: first_axis}},
+            autograd_inlining=False,
+        )
+    return onnx.load_from_string(traced.getvalue())
+
+
+def _write(model: onnx.ModelProto, network: Network, metadata: dict[str, str], path: Path) -> None:
+    classes = json.dumps(network.spec.classes, ensure_ascii=False)
+    onnx.helper.set_model_props(model, {"classes": classes, **metadata})
+    path.write_bytes(model.SerializeToString())

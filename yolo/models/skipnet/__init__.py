@@ -1,0 +1,1 @@
+"""SkipNet, the baseline."""

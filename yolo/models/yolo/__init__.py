@@ -1,0 +1,1 @@
+"""The default network: an ImageNet backbone, a small neck, anchor heads and edge refinement."""

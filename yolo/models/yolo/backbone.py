@@ -1,0 +1,102 @@
+"""The timm backbone and its ImageNet weights."""
+
+import os
+from pathlib import Path
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when timm imports the hub client
+
+import timm
+import torch
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from timm.models import PretrainedCfg
+from torch import Tensor, nn
+
+from yolo.core.spec import Preprocessing
+from yolo.errors import UserError
+from yolo.models.fusion import fold_batch_norms
+
+STRIDES = (8, 16, 32)
+HUB_FILE = "model.safetensors"
+
+
+class Backbone(nn.Module):
+    """Normalised images to a feature map for each stride."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        _config(name)
+        try:
+            self.body = timm.create_model(name, features_only=True).eval()
+            info = self.body.feature_info
+            self.strides: list[int] = info.reduction()  # type: ignore[union-attr, operator]
+            self.channels = dict(zip(self.strides, info.channels(), strict=True))  # type: ignore[union-attr, operator]
+            with torch.no_grad():
+                maps = self(torch.zeros(1, 3, 64, 64))
+            usable = all(maps[s].shape[1:] == (self.channels[s], 64 // s, 64 // s) for s in STRIDES)
+        except (RuntimeError, AssertionError, KeyError):
+            usable = False
+        if not usable:
+            raise UserError(
+                f"model.backbone: {name} gives no feature maps at strides 8, 16 and 32 for any "
+                "image size; choose a convolutional network"
+            )
+
+    def forward(self, images: Tensor) -> dict[int, Tensor]:
+        return dict(zip(self.strides, self.body(images), strict=True))
+
+    def speed_up(self) -> None:
+        fold_batch_norms(self.body, torch.linspace(-9, 9, 3 * 64 * 64).sin().view(1, 3, 64, 64))
+
+    def freeze(self, stride: int) -> None:
+        maps = [m.sum() for s, m in self(torch.zeros(1, 3, 64, 64)).items() if s <= stride]
+        if maps:
+            # Autograd knows which layers make those maps, whatever the architecture calls them.
+            weights = list(self.parameters())
+            gradients = torch.autograd.grad(maps, weights, allow_unused=True)
+            for weight, gradient in zip(weights, gradients, strict=True):
+                weight.requires_grad_(gradient is None)
+
+    def load_classifier(self, tensors: dict[str, Tensor], origin: Path) -> None:
+        """Take the weights of timm's whole classifier, whose names differ in dots only."""
+        offered = {name.replace(".", "_"): tensor for name, tensor in tensors.items()}
+        for name, own in self.body.state_dict().items():
+            tensor = offered.get(name.replace(".", "_"))
+            if tensor is not None and tensor.shape == own.shape:
+                own.copy_(tensor)
+            elif own.is_floating_point():
+                raise UserError(f"{origin}: not weights for this model.backbone (see {name})")
+
+
+def preprocessing_of(name: str) -> Preprocessing:
+    config = _config(name)
+    return Preprocessing.model_validate({"mean": config.mean, "std": config.std})
+
+
+def hub_weights(name: str) -> Path:
+    """The cached copy if there is one, so that a repeated run needs no network."""
+    repository = _config(name).hf_hub_id
+    advice = (
+        "put the backbone's .safetensors file in the model.files folder and set model.pretrained "
+        "to its name, or set model.pretrained to false"
+    )
+    if not repository:
+        raise UserError(f"model.backbone: the hub has no weights for {name}; {advice}")
+    if isinstance(cached := try_to_load_from_cache(repository, HUB_FILE), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, HUB_FILE))
+    except Exception as error:  # the hub client and its HTTP library share no base class
+        raise UserError(
+            f"could not download https://huggingface.co/{repository}/resolve/main/{HUB_FILE} "
+            f"({type(error).__name__}); {advice}"
+        ) from None
+
+
+def _config(name: str) -> PretrainedCfg:
+    # Only names that timm lists: a prefix such as hf-hub: would let a model file start a download.
+    try:
+        if timm.is_model(name):
+            return timm.get_pretrained_cfg(name) or PretrainedCfg()
+    except RuntimeError:
+        pass
+    raise UserError(f"model.backbone: timm has no model called {name!r}")

@@ -1,0 +1,110 @@
+"""Starting from an earlier model: every layer and row that still means the same is kept."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from yolo.core.spec import ModelSpec
+from yolo.errors import UserError, listing
+from yolo.models.network import Network
+from yolo.utils.text import name_key
+
+NEVER = -100.0  # the logit of a class that an untrained model must not report
+# Darknet's coco.names calls six of COCO's classes by their names in Pascal VOC.
+VOC_NAMES = {
+    "aeroplane": "airplane",
+    "diningtable": "dining table",
+    "motorbike": "motorcycle",
+    "pottedplant": "potted plant",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
+SYNONYMS = VOC_NAMES | {coco: voc for voc, coco in VOC_NAMES.items()}
+
+
+def transfer_weights(spec: ModelSpec, source: Network, path: Path, will_train: bool) -> Network:
+    """`spec` is the model that the params and data ask for, and `source` was read from `path`."""
+    earlier = source.spec
+    _require_same_network(spec, source, path)
+    same_cells = earlier.params.grid_size == spec.params.grid_size
+    same_slots = same_cells and earlier.params.anchors == spec.params.anchors
+    labels = _earlier_labels(spec.classes, earlier.known_classes, path)
+    new = [name for name, label in zip(spec.classes, labels, strict=True) if label is None]
+
+    inherited = ["preprocessing"]
+    if same_slots:
+        inherited.append("grids")  # fitted afresh to new boxes, anchors would resize every output
+    if not will_train:
+        _require_scorable(earlier, path, same_slots, knows_any=new != spec.classes)
+        inherited += ["refines_edges", "symmetric"]
+        # Without its other classes to choose from, the model would take them for the wanted ones.
+        others = {n: name for n, name in enumerate(earlier.known_classes) if n not in labels}
+        spec = spec.model_copy(update={"unreported": list(others.values())})
+        labels += others
+    model = type(source)(spec.model_copy(update={key: getattr(earlier, key) for key in inherited}))
+    if new:
+        fate = "they start afresh" if will_train else "it finds none of them"
+        print(f"{path.name} does not know {listing(new)}, so {fate}.")
+
+    own = model.state_dict()
+    places = torch.tensor([*range(5), *(-1 if label is None else 5 + label for label in labels)])
+    for name, tensor in source.state_dict().items():
+        part = model.part_of(name)
+        if name in own and (part == "body" or (part == "head" and same_cells)):
+            own[name].copy_(tensor)
+        elif part == "rows" and same_slots:
+            if name.endswith(".bias") and not will_train:
+                own[name].fill_(NEVER)
+            _copy_rows(own[name], tensor, places, 5 + len(earlier.known_classes))
+    return model
+
+
+def _require_same_network(spec: ModelSpec, source: Network, path: Path) -> None:
+    earlier = source.spec
+    for key, same, wanted in (
+        ("model.name", earlier.params.name == spec.params.name, earlier.params.name),
+        ("model.backbone", _family(earlier) == _family(spec), earlier.params.backbone),
+        ("model.cfg", earlier.cfg == spec.cfg, f"{earlier.params.cfg} as it was then"),
+        ("data.image_size", source.accepts(spec.image_size), earlier.image_size),
+    ):
+        if not same:
+            raise UserError(f"model.pretrained: {path} needs {key} {wanted}")
+
+
+def _family(spec: ModelSpec) -> str:
+    """A timm name without the tag of its weights."""
+    return spec.params.backbone.split(".")[0]
+
+
+def _require_scorable(earlier: ModelSpec, path: Path, same_slots: bool, knows_any: bool) -> None:
+    if not same_slots:
+        wanted = earlier.params.model_dump(mode="json")
+        raise UserError(
+            f"train.epochs: 0 scores {path} as it is, which needs its own "
+            f"model.grid_size: {wanted['grid_size']} and model.anchors: {wanted['anchors']}"
+        )
+    if not knows_any:
+        raise UserError(
+            f"train.epochs: 0 scores {path} as it is, but it knows none of data.classes. "
+            f"Its classes are: {listing(earlier.known_classes)}"
+        )
+
+
+def _earlier_labels(classes: list[str], known: list[str], path: Path) -> list[int | None]:
+    """Each class's place among the `known`, if it has one."""
+    keys, wanted = list(map(name_key, known)), list(map(name_key, classes))
+    labels: list[int | None] = []
+    for key in wanted:
+        if key not in keys and key in SYNONYMS and SYNONYMS[key] not in wanted:
+            key = SYNONYMS[key]
+        if keys.count(key) > 1:
+            raise UserError(f"{path} has {keys.count(key)} classes called {key!r}; rename one")
+        labels.append(keys.index(key) if key in keys else None)
+    return labels
+
+
+def _copy_rows(target: Tensor, source: Tensor, places: Tensor, source_length: int) -> None:
+    """Both hold one row for each anchor, end to end. A value whose place is -1 stays."""
+    kept, rows = places >= 0, source.unflatten(0, (-1, source_length))
+    target.unflatten(0, (-1, len(places)))[:, kept] = rows[:, places[kept]]

@@ -1,0 +1,1 @@
+"""Text, tables, threads and progress bars. Nothing here knows about detection."""
