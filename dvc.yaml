@@ -1,5 +1,6 @@
 # DVC does not follow imports, so each stage lists the code that it runs.
-# tests/pipeline/test_declarations.py checks these lists against what is really imported and read.
+# tests/pipeline/test_declarations.py checks these lists against what is really imported and read,
+# and names the few files that cannot change a result.
 stages:
   extract:
     cmd: python -m stages.extract
@@ -8,17 +9,17 @@ stages:
       - ${data.source}
       - requirements.txt
       - stages/extract.py
-      - stages/inputs.py
-      - stages/project.py
-      - yolo/__init__.py
+      - yolo/config/data.py
+      - yolo/config/fields.py
+      - yolo/config/schema.py
+      - yolo/config/settings.py
+      - yolo/core/boxes.py
+      - yolo/core/manifest.py
+      - yolo/core/pictures.py
       - yolo/data
-      - yolo/boxes.py
       - yolo/errors.py
-      - yolo/parallel.py
-      - yolo/params.py
-      - yolo/schema.py
-      - yolo/settings.py
-      - yolo/text.py
+      - yolo/utils/parallel.py
+      - yolo/utils/text.py
     outs:
       - data/extracted/train
       - data/extracted/val
@@ -37,23 +38,25 @@ stages:
       - ${model.files}
       - requirements.txt
       - stages/train.py
-      - stages/inputs.py
-      - stages/project.py
-      - yolo/__init__.py
+      - yolo/app/torch_settings.py
+      - yolo/config/fields.py
+      - yolo/config/model.py
+      - yolo/config/networks
+      - yolo/config/schema.py
+      - yolo/config/settings.py
+      - yolo/config/train.py
+      - yolo/core/anchors.py
+      - yolo/core/boxes.py
+      - yolo/core/manifest.py
+      - yolo/core/pictures.py
+      - yolo/core/reach.py
+      - yolo/core/spec.py
+      - yolo/errors.py
       - yolo/models
       - yolo/training
-      - yolo/data/manifest.py
-      - yolo/data/pictures.py
-      - yolo/anchors.py
-      - yolo/boxes.py
-      - yolo/device.py
-      - yolo/errors.py
-      - yolo/parallel.py
-      - yolo/params.py
-      - yolo/schema.py
-      - yolo/settings.py
-      - yolo/tables.py
-      - yolo/text.py
+      - yolo/utils/parallel.py
+      - yolo/utils/tables.py
+      - yolo/utils/text.py
     outs:
       - models/model.safetensors
       - reports/snapshots.json
@@ -68,21 +71,19 @@ stages:
       - models/model.safetensors
       - requirements.txt
       - stages/detect.py
-      - stages/project.py
-      - yolo/__init__.py
+      - yolo/app/torch_settings.py
+      - yolo/config/detect.py
+      - yolo/config/fields.py
+      - yolo/config/model.py
+      - yolo/config/networks
+      - yolo/config/schema.py
+      - yolo/config/settings.py
+      - yolo/core
+      - yolo/errors.py
       - yolo/inference
       - yolo/models
-      - yolo/data/manifest.py
-      - yolo/data/pictures.py
-      - yolo/anchors.py
-      - yolo/boxes.py
-      - yolo/device.py
-      - yolo/errors.py
-      - yolo/parallel.py
-      - yolo/params.py
-      - yolo/schema.py
-      - yolo/settings.py
-      - yolo/text.py
+      - yolo/utils/parallel.py
+      - yolo/utils/text.py
     outs:
       - reports/detections.json
 
@@ -96,16 +97,25 @@ stages:
       - reports/snapshots.json
       - requirements.txt
       - stages/evaluate.py
-      - stages/project.py
-      - yolo/__init__.py
-      - yolo/evaluation
-      - yolo/data/manifest.py
-      - yolo/boxes.py
+      - yolo/config/detect.py
+      - yolo/config/evaluate.py
+      - yolo/config/fields.py
+      - yolo/config/schema.py
+      - yolo/core/boxes.py
+      - yolo/core/iou.py
+      - yolo/core/manifest.py
       - yolo/errors.py
-      - yolo/params.py
-      - yolo/schema.py
-      - yolo/tables.py
-      - yolo/text.py
+      - yolo/evaluation/average_precision.py
+      - yolo/evaluation/bootstrap.py
+      - yolo/evaluation/evaluate.py
+      - yolo/evaluation/matching.py
+      - yolo/evaluation/rates.py
+      - yolo/evaluation/results.py
+      - yolo/evaluation/summary.py
+      - yolo/evaluation/tables.py
+      - yolo/evaluation/validation_curve.py
+      - yolo/utils/tables.py
+      - yolo/utils/text.py
     outs:
       - reports/evaluation.json
     metrics:
@@ -136,21 +146,32 @@ stages:
       - reports/evaluation.json
       - requirements.txt
       - stages/plot.py
-      - stages/project.py
-      - yolo/__init__.py
-      - yolo/evaluation
-      - yolo/figures
+      - yolo/config/data.py
+      - yolo/config/detect.py
+      - yolo/config/evaluate.py
+      - yolo/config/fields.py
+      - yolo/config/model.py
+      - yolo/config/networks
+      - yolo/config/plot.py
+      - yolo/config/schema.py
+      - yolo/config/train.py
+      - yolo/core/anchors.py
+      - yolo/core/boxes.py
+      - yolo/core/iou.py
+      - yolo/core/manifest.py
+      - yolo/core/spec.py
       - yolo/data/areas.py
-      - yolo/data/manifest.py
-      - yolo/models/spec.py
-      - yolo/anchors.py
-      - yolo/boxes.py
       - yolo/errors.py
-      - yolo/parallel.py
-      - yolo/params.py
-      - yolo/schema.py
-      - yolo/tables.py
-      - yolo/text.py
+      - yolo/evaluation/average_precision.py
+      - yolo/evaluation/matching.py
+      - yolo/evaluation/mistakes.py
+      - yolo/evaluation/rates.py
+      - yolo/evaluation/results.py
+      - yolo/evaluation/summary.py
+      - yolo/report
+      - yolo/utils/parallel.py
+      - yolo/utils/tables.py
+      - yolo/utils/text.py
     outs:
       - reports/figures
       - reports/index.html
@@ -162,19 +183,24 @@ stages:
       - models/model.safetensors
       - requirements.txt
       - stages/export.py
-      - stages/project.py
-      - yolo/__init__.py
-      - yolo/inference
-      - yolo/models
-      - yolo/anchors.py
-      - yolo/boxes.py
-      - yolo/device.py
+      - yolo/config/detect.py
+      - yolo/config/fields.py
+      - yolo/config/model.py
+      - yolo/config/networks
+      - yolo/config/schema.py
+      - yolo/config/settings.py
+      - yolo/core/anchors.py
+      - yolo/core/boxes.py
+      - yolo/core/iou.py
+      - yolo/core/reach.py
+      - yolo/core/spec.py
       - yolo/errors.py
-      - yolo/parallel.py
-      - yolo/params.py
-      - yolo/schema.py
-      - yolo/settings.py
-      - yolo/text.py
+      - yolo/export/onnx.py
+      - yolo/inference/postprocess.py
+      - yolo/inference/torch_engine.py
+      - yolo/models
+      - yolo/utils/parallel.py
+      - yolo/utils/text.py
     outs:
       - models/model.onnx
 

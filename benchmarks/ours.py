@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.measure import copy_project, set_params, stage
 from benchmarks.runs import Point, Run, score
-from stages.project import DETECTIONS, PARAMS, TRAIN, VAL
+from yolo.app.paths import DETECTIONS, PARAMS, TRAIN, VAL
 from yolo.core.manifest import Manifest, read_detections, read_manifest
 from yolo.params import load_params
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
+from yolo.config.evaluate import EvaluateParams
 from yolo.core.boxes import Detections
 from yolo.core.manifest import Manifest
 from yolo.evaluation.evaluate import evaluate
-from yolo.params import EvaluateParams
 
 
 class Point(msgspec.Struct):

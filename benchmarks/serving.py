@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.measure import measure, stage
 from benchmarks.peer import Peer, last_weights
-from stages.project import ONNX_MODEL
+from yolo.app.paths import ONNX_MODEL
 from yolo.core.pictures import read_square
 from yolo.inference.onnx_engine import open_session
 
@@ -37,7 +37,7 @@ def latencies(models: dict[str, Path], pictures: list[Path], threads: int) -> di
     times: dict[str, list[float]] = {name: [] for name in models}
     for _ in range(LATENCY_ROUNDS):
         for name, path in models.items():
-            session = open_session(path, threads, spinning=True)
+            session = open_session(path.read_bytes(), threads, spinning=True)
             (wanted,) = session.get_inputs()
             for picture in pictures[:LATENCY_PICTURES]:
                 pixels = read_square(picture, wanted.shape[2])[0][None]

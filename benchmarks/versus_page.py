@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks.runs import Run
-from yolo.report.style import new_figure
+from yolo.report.style import figure_style, new_figure
 
 METRICS = ("map", "map50", "detection_rate", "localized_rate")
 TITLES = {
@@ -38,7 +38,8 @@ def write_page(results: Results, folder: Path) -> Path:
     for dataset, rows in results.runs.items():
         parts += [f"## {TITLES[dataset]}", CAVEAT, _training_table(rows)]
         if dataset == "coco-subset":
-            _plot(rows, results.device, folder / f"{name}.png")
+            with figure_style():
+                _plot(rows, results.device, folder / f"{name}.png")
             parts.append(f"![map against training time]({name}.png)")
     parts += [
         "## One picture in ONNX Runtime, on the CPU",

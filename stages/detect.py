@@ -1,17 +1,23 @@
 """Run the model on the scored split."""
 
-from stages import project
+from stages.guard import running
+from yolo.app import paths
+from yolo.app.torch_settings import configure_torch
+from yolo.config.fields import MIN_SCORE
+from yolo.config.settings import load_settings
 from yolo.core.manifest import read_manifest, write_detections
 from yolo.inference.predictor import Predictor
-from yolo.params import MIN_SCORE, Params
+from yolo.params import Params
 
 
 def main(params: Params) -> None:
-    predictor, manifest = Predictor(project.MODEL, params.detect), read_manifest(project.VAL)
+    configure_torch(load_settings())
+    predictor, manifest = Predictor(paths.MODEL, params.detect), read_manifest(paths.VAL)
     print(f"Detecting on {predictor.device}: {len(manifest.files)} images")
     # Down to the lowest score, so that a new threshold needs no new detections.
-    write_detections(project.DETECTIONS, predictor.predict(manifest.paths, MIN_SCORE))
+    write_detections(paths.DETECTIONS, predictor.predict(manifest.paths, MIN_SCORE))
 
 
 if __name__ == "__main__":
-    project.run(main)
+    with running("detect") as inputs:
+        main(inputs.params)

@@ -2,7 +2,8 @@
 
 import json
 
-from stages import project
+from stages.guard import running
+from yolo.app import paths
 from yolo.core.manifest import read_detections, read_manifest, read_snapshots
 from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.results import write_evaluation
@@ -14,19 +15,18 @@ from yolo.utils.tables import write_csv
 
 
 def main(params: Params) -> None:
-    detections = read_detections(project.DETECTIONS)
-    evaluation = evaluate(read_manifest(project.VAL), detections, params.evaluate.threshold)
-    write_evaluation(project.EVALUATION, evaluation)
+    detections = read_detections(paths.DETECTIONS)
+    evaluation = evaluate(read_manifest(paths.VAL), detections, params.evaluate.threshold)
+    write_evaluation(paths.EVALUATION, evaluation)
     metrics = json.dumps(evaluation.metrics(), indent=2) + "\n"
-    (project.METRICS / "detection.json").write_text(metrics, encoding="utf-8")
+    paths.SCORES.write_text(metrics, encoding="utf-8")
     for name, table in tables(evaluation).items():
-        write_csv(project.METRICS / f"{name}.csv", table)
-    curve = validation_curve(
-        read_manifest(project.MONITOR).truth, read_snapshots(project.SNAPSHOTS)
-    )
-    write_csv(project.VALIDATION, curve, COLUMNS)
+        write_csv(paths.METRICS / f"{name}.csv", table)
+    curve = validation_curve(read_manifest(paths.MONITOR).truth, read_snapshots(paths.SNAPSHOTS))
+    write_csv(paths.VALIDATION, curve, COLUMNS)
     print(summary(evaluation))
 
 
 if __name__ == "__main__":
-    project.run(main)
+    with running("evaluate") as inputs:
+        main(inputs.params)

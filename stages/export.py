@@ -1,6 +1,7 @@
 """Write the model as ONNX."""
 
-from stages import project
+from stages.guard import running
+from yolo.app import paths
 from yolo.params import Params
 
 
@@ -8,9 +9,10 @@ def main(params: Params) -> None:
     from yolo.export.onnx import export
     from yolo.models.file import load_model
 
-    export(load_model(project.MODEL), params.detect, project.ONNX_MODEL)
-    print(f"Wrote {project.ONNX_MODEL}")
+    export(load_model(paths.MODEL), params.detect, paths.ONNX_MODEL)
+    print(f"Wrote {paths.ONNX_MODEL}")
 
 
 if __name__ == "__main__":
-    project.run(main)
+    with running("export") as inputs:
+        main(inputs.params)

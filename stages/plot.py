@@ -2,7 +2,8 @@
 
 import json
 
-from stages import project
+from stages.guard import running
+from yolo.app import paths
 from yolo.core.manifest import manifest_path, read_detections, read_manifest
 from yolo.core.spec import require_spec
 from yolo.data.areas import read_areas
@@ -16,26 +17,26 @@ from yolo.utils.tables import read_columns
 def main(params: Params) -> None:
     run = Run(
         params=params,
-        data_summary=json.loads(project.DATA_SUMMARY.read_bytes()),
-        train=read_manifest(project.TRAIN),
-        val=read_manifest(project.VAL),
-        areas=read_areas(project.EXTRACTED),
-        model=require_spec(project.MODEL),
-        losses=read_columns(project.LOSS),
-        validation=read_columns(project.VALIDATION),
-        detections=read_detections(project.DETECTIONS),
-        evaluation=read_evaluation(project.EVALUATION),
+        data_summary=json.loads(paths.DATA_SUMMARY.read_bytes()),
+        train=read_manifest(paths.TRAIN),
+        val=read_manifest(paths.VAL),
+        areas=read_areas(paths.EXTRACTED),
+        model=require_spec(paths.MODEL),
+        losses=read_columns(paths.LOSS),
+        validation=read_columns(paths.VALIDATION),
+        detections=read_detections(paths.DETECTIONS),
+        evaluation=read_evaluation(paths.EVALUATION),
         checksums={
-            "model": checksum(project.MODEL),
-            "scored images and labels": checksum(project.VAL),
-            "training labels": checksum(manifest_path(project.TRAIN)),
+            "model": checksum(paths.MODEL),
+            "scored images and labels": checksum(paths.VAL),
+            "training labels": checksum(manifest_path(paths.TRAIN)),
         },
     )
-    figures, page = project.REPORTS / "figures", project.REPORTS / "index.html"
-    write_figures(run, figures)
-    write_page(run, page, figures)
-    print(f"Open {page}")
+    write_figures(run, paths.FIGURES)
+    write_page(run, paths.PAGE, paths.FIGURES)
+    print(f"Open {paths.PAGE}")
 
 
 if __name__ == "__main__":
-    project.run(main)
+    with running("plot") as inputs:
+        main(inputs.params)

@@ -6,18 +6,29 @@ from types import SimpleNamespace
 import pytest
 
 from yolo.cli.main import main
+from yolo.config.data import DataParams
+from yolo.config.detect import DetectParams
+from yolo.config.networks.yolo import YoloParams
 from yolo.config.settings import Settings
+from yolo.config.train import TrainParams
 from yolo.core.manifest import read_manifest
 from yolo.data.extract import extract
 from yolo.data.sources import open_source
 from yolo.errors import UserError
-from yolo.params import DataParams, DetectParams, ModelParams, TrainParams
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 
 for name in [name for name in os.environ if name.startswith("YOLO_")]:
     del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def configured():
+    """torch as the stages set it."""
+    from yolo.app.torch_settings import configure_torch
+
+    configure_torch(Settings())
 
 
 @pytest.fixture
@@ -77,7 +88,7 @@ def sample(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def learnt(sample, tmp_path_factory):
+def learnt(configured, sample, tmp_path_factory):
     """A model that has learnt the small sample, in both forms. It needs the model hub."""
     from yolo.export.onnx import export
     from yolo.models.file import load_model, save_model
@@ -86,14 +97,14 @@ def learnt(sample, tmp_path_factory):
     from yolo.training.loop import Validation, train
 
     try:
-        hub_weights(ModelParams().backbone)
+        hub_weights(YoloParams().backbone)
     except UserError:
         pytest.skip("the model hub cannot be reached")
     folder = tmp_path_factory.mktemp("learnt")
     params, settings = TrainParams(epochs=40, batch_size=8), Settings(YOLO_DEVICE="cpu")
     with Checkpoint(folder, settings.checkpoint_seconds) as checkpoint:
         network, history = train(
-            sample.train, Validation([], len), ModelParams(), params, settings, checkpoint
+            sample.train, Validation([], len), YoloParams(), params, settings, checkpoint
         )
     weights, onnx = folder / "model.safetensors", folder / "model.onnx"
     save_model(network, weights)

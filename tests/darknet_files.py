@@ -120,12 +120,12 @@ HEADER = struct.pack("<3iq", 0, 2, 5, 1000)
 
 def random_arrays(shapes=SHAPES):
     """For each convolution, its arrays in the order of the file."""
-    chance = np.random.default_rng(0)
+    generator = np.random.default_rng(0)
     layers = []
     for filters, inputs, size, normalised in shapes:
-        bias, mean = chance.normal(0, 0.3, (2, filters))
-        scale, variance = chance.uniform(0.5, 1.5, (2, filters))
-        kernel = chance.normal(0, (inputs * size**2) ** -0.5, (filters, inputs, size, size))
+        bias, mean = generator.normal(0, 0.3, (2, filters))
+        scale, variance = generator.uniform(0.5, 1.5, (2, filters))
+        kernel = generator.normal(0, (inputs * size**2) ** -0.5, (filters, inputs, size, size))
         arrays = [bias, scale, mean, variance, kernel] if normalised else [bias, kernel]
         layers.append([array.astype("<f4") for array in arrays])
     return layers

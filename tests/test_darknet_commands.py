@@ -9,7 +9,7 @@ import torch
 
 from tests.darknet_files import darknet_files
 from yolo import Detector, load_model
-from yolo.params import DetectParams
+from yolo.config.detect import DetectParams
 
 
 @pytest.fixture

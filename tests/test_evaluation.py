@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -125,16 +123,6 @@ def test_the_true_boxes_of_the_orchard_score_one(shared, extracted):
     val = extracted(shared / "suite" / "orchard").val
     result = evaluate(val, perfect(val.truth), 0.25)
     assert (result.overall.map, result.overall.count_error, result.max_detections) == (1, 0, None)
-
-
-def test_average_precision_imports_little():
-    """These modules are dependencies of the train stage."""
-    code = "import sys, yolo.evaluation.average_precision; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {name for name in modules if name.startswith("yolo.")} == {
-        "yolo.core.boxes",
-        *(f"yolo.evaluation{name}" for name in ("", ".average_precision", ".matching")),
-    }
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -11,11 +11,14 @@ if TYPE_CHECKING:
 __all__ = ["Detector", "Prediction", "load_model", "postprocess"]
 __version__ = "0.3.0"
 
-_HOMES = {"load_model": "yolo.models.file", "postprocess": "yolo.inference.postprocess"}
+_MODULES = {"load_model": "yolo.models.file", "postprocess": "yolo.inference.postprocess"}
+_SUBMODULES = "errors", "inference", "params"
 
 
 def __getattr__(name: str) -> object:
     """Imported on first use, since most of the package needs none of what they import."""
+    if name in _SUBMODULES:
+        return import_module(f"yolo.{name}")
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "yolo.inference.detector")), name)
+    return getattr(import_module(_MODULES.get(name, "yolo.inference.detector")), name)

@@ -4,27 +4,39 @@ import numpy as np
 import pytest
 
 from yolo import Detector, load_model
+from yolo.app.program import console_output
+from yolo.config.detect import DetectParams
+from yolo.config.schema import validate
 from yolo.config.settings import Settings
 from yolo.export.onnx import export
 from yolo.models.file import save_model
-from yolo.params import DetectParams, ModelParams, TrainParams
+from yolo.params import Params
 from yolo.training.checkpoint import Checkpoint
 from yolo.training.loop import Validation, train
 
 
 @pytest.fixture
-def trained(sample, tmp_path_factory):
+def trained(configured, sample, tmp_path_factory):
     """Train on the small sample, from random weights unless told. Gives the file and the losses."""
 
     def run(model=None, settings=None, manifest=sample.train, monitored=(), **params):
         settings = Settings(**{"YOLO_DEVICE": "cpu", **(settings or {})})
         path = tmp_path_factory.mktemp("model") / "model.safetensors"
-        with Checkpoint(run.checkpoints, settings.checkpoint_seconds) as checkpoint:
+        content = {
+            "data": {"image_size": manifest.image_size},
+            "model": {"pretrained": False, **(model or {})},
+            "train": {"epochs": 1, "batch_size": 8, **params},
+        }
+        sections = validate(Params, content, "params.yaml")
+        with (
+            console_output(),
+            Checkpoint(run.checkpoints, settings.checkpoint_seconds) as checkpoint,
+        ):
             network, run.history = train(
                 manifest,
                 Validation(monitored, lambda _: 0.0),
-                ModelParams(**{"pretrained": False, **(model or {})}),
-                TrainParams(**{"epochs": 1, "batch_size": 8, **params}),
+                sections.model,
+                sections.train,
                 settings,
                 checkpoint,
             )

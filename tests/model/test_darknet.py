@@ -113,7 +113,7 @@ def test_what_comes_from_the_cfg_is_said_and_may_be_repeated(darknet, trained, c
     said = capsys.readouterr().out
     assert "model.grid_size and model.anchors: grid 16 with anchors 50x40 70x80; grid 8" in said
     assert "data.image_size 128, not its own 64" in said
-    assert require_spec(path).unused_params["anchors"] == "taken from model.cfg"
+    assert require_spec(path).params.unused()["anchors"] == "taken from model.cfg"
     repeated = {"grid_size": [8, 16], "anchors": [[20, 24], [50, 40], [70, 80]]}
     assert trained(darknet | repeated, epochs=0)[0].read_bytes() == path.read_bytes()
 

@@ -6,12 +6,13 @@ import torch
 
 from tests.darknet_files import darknet_params
 from yolo import load_model
+from yolo.config.detect import DetectParams
+from yolo.config.model import ModelParams
 from yolo.core.pictures import read_upright
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
 from yolo.models.darknet.cfg import read_cfg
 from yolo.models.darknet.network import Darknet, spec_of
-from yolo.params import DetectParams, ModelParams
 
 
 @pytest.fixture

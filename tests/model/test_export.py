@@ -8,6 +8,8 @@ import pytest
 import torch
 
 from yolo import Detector
+from yolo.config.detect import DetectParams
+from yolo.config.fields import MIN_SCORE
 from yolo.config.settings import Settings
 from yolo.core.pictures import read_square
 from yolo.errors import UserError
@@ -15,7 +17,6 @@ from yolo.export.onnx import export
 from yolo.inference.onnx_engine import OnnxEngine
 from yolo.inference.torch_engine import TorchEngine
 from yolo.models.file import load_model, save_model
-from yolo.params import MIN_SCORE, DetectParams
 
 CPU = Settings(YOLO_DEVICE="cpu")
 

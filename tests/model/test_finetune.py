@@ -15,7 +15,7 @@ def starting_from(path):
     return {"files": str(path.parent), "pretrained": path.name}
 
 
-def test_fine_tuning_keeps_the_rows_of_known_classes_and_the_anchors(trained, sample):
+def test_fine_tuning_keeps_the_outputs_of_known_classes_and_the_anchors(trained, sample):
     first, _ = trained()
     smaller = replace(sample.train.truth, boxes=sample.train.truth.boxes / 2)
     manifest = replace(sample.train, classes=["Pizza", "dog", "cat", "owl"], truth=smaller)
@@ -57,8 +57,9 @@ def test_no_epochs_give_the_earlier_detections_for_the_classes_asked_for(trained
 
 def test_a_model_of_format_1_opens_scores_and_trains_on(trained, learnt, sample, tmp_path):
     spec = require_spec(learnt.weights).model_dump(mode="json") | {"format_version": 1}
-    for added in ("refines_edges", "symmetric", "unreported"):
+    for added in ("refines_edges", "symmetric", "unreported", "cfg", "max_objects"):
         del spec[added]
+    spec["params"] |= {"cfg": "", "weights": "", "names": ""}  # as formats 2 and 3 have them
     tensors = {k: t for k, t in load_file(learnt.weights).items() if not k.startswith("edges.")}
     save_file(tensors, old := tmp_path / "old.safetensors", {METADATA_KEY: json.dumps(spec)})
 

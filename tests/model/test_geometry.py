@@ -5,6 +5,8 @@ import pytest
 import torch
 from torchvision.ops import box_iou, generalized_box_iou
 
+from yolo.config.networks.yolo import YoloParams
+from yolo.config.train import AugmentParams
 from yolo.core.anchors import Grid, build_grids
 from yolo.core.boxes import Truth
 from yolo.core.reach import describe_reach
@@ -12,7 +14,6 @@ from yolo.models.assign import assign, in_ignore_regions, paired_iou
 from yolo.models.batch import CROWD, PADDING, Targets
 from yolo.models.slots import Slots
 from yolo.models.yolo.edges import refine
-from yolo.params import AugmentParams, ModelParams
 from yolo.training.augment import augment
 
 GRIDS = [Grid(cell=16, anchors=[(20, 10), (10, 20)]), Grid(cell=32, anchors=[(60, 60)])]
@@ -110,8 +111,8 @@ def test_edges_pull_a_box_to_where_the_map_puts_its_sides(seed):
 
 def test_a_mirrored_slot_has_the_same_anchor_across_the_middle():
     x, y = SLOTS.centres.T
-    assert torch.equal(SLOTS.centres[SLOTS.mirrored], torch.column_stack([128 - x, y]))
-    assert torch.equal(SLOTS.sizes[SLOTS.mirrored], SLOTS.sizes)
+    assert torch.equal(SLOTS.centres[SLOTS.flipped], torch.column_stack([128 - x, y]))
+    assert torch.equal(SLOTS.sizes[SLOTS.flipped], SLOTS.sizes)
 
 
 def test_anchors_obey_their_param():
@@ -128,6 +129,6 @@ def test_reach_counts_small_boxes_and_names_a_setting_that_works():
     corners = np.arange(10)[:, None] * np.full(2, 20.0)
     zeros = np.zeros(10, dtype=int)
     objects = Truth(zeros, zeros, np.hstack([corners, corners + 10]), zeros > 0)
-    text = describe_reach(objects, 256, ModelParams())
+    text = describe_reach(objects, 256, YoloParams())
     assert "10 of 10" in text and "With model.grid_size: 16 it is 0" in text
-    assert "0 of 10" in describe_reach(objects, 256, ModelParams(grid_size=16))
+    assert "0 of 10" in describe_reach(objects, 256, YoloParams(grid_size=16))

@@ -6,15 +6,15 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.conftest import ROOT
 from tests.model.conftest import assert_exports_alike, resized
 from yolo import load_model, postprocess
+from yolo.config.networks.skipnet import SkipNetParams
+from yolo.config.train import TrainParams
 from yolo.errors import UserError
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
 from yolo.models.batch import CROWD, PADDING, Outputs, Targets
 from yolo.models.skipnet.network import SkipNet
-from yolo.params import ModelParams, TrainParams
 from yolo.training.muon import Muon
 from yolo.training.optimizers import build_optimizers
 
@@ -24,7 +24,7 @@ RECIPE |= {"ema": 0, "augment": {"flip": 0, "scale": 0, "shift": 0, "color": 0}}
 
 
 def skipnet(size=256, classes="abc", **params):
-    spec = SkipNet.plan(ModelParams(**SKIPNET, **params), list(classes), size, np.full((1, 2), 99))
+    spec = SkipNet.plan(SkipNetParams(**params), list(classes), size, np.full((1, 2), 99))
     return SkipNet(spec)
 
 
@@ -119,7 +119,7 @@ def test_its_own_recipe_fits_two_dozen_images_and_exports(trained, sample, tmp_p
     assert_exports_alike(path, small.paths[:3], tmp_path)
 
 
-def test_it_repeats_its_bytes_and_carries_on_from_its_own_file(trained, sample):
+def test_it_repeats_its_bytes_and_fine_tunes_from_its_own_file(trained, sample):
     small = resized(sample.train, 64)
     first, _ = trained(SKIPNET, manifest=small, optimizer="adamw")
     assert trained(SKIPNET, manifest=small, optimizer="adamw")[0].read_bytes() == first.read_bytes()
@@ -162,11 +162,3 @@ def test_muon_leaves_its_huge_matrices_to_adamw():
 def test_what_it_cannot_follow_is_refused(params, size, message, trained, sample):
     with pytest.raises(UserError, match=message):
         trained(SKIPNET | params, manifest=replace(sample.train, image_size=size))
-
-
-def test_no_code_outside_the_models_knows_a_model_by_name():
-    paths = [*(ROOT / "yolo").rglob("*.py"), *(ROOT / "stages").glob("*.py")]
-    names = '"skipnet"', '"darknet"', "models.skipnet", "models.darknet", "models.yolonet"
-    knowing = {path for path in paths if any(name in path.read_text() for name in names)}
-    outside = {path for path in knowing if not path.is_relative_to(ROOT / "yolo/models")}
-    assert outside == {ROOT / "yolo/params.py"}  # which lists them

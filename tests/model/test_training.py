@@ -16,7 +16,7 @@ from yolo.errors import UserError
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
 from yolo.models.file import load_model
-from yolo.models.fusion import fold_batch_norms
+from yolo.models.fusion import find_fusable, fuse_for_inference, fused_for_training
 from yolo.models.slots import Slots
 from yolo.training.muon import orthogonalise
 from yolo.training.trainer import Trainer
@@ -196,7 +196,7 @@ def test_a_newer_model_format_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["mobilenetv4_conv_small", "resnet18", "resnetv2_18"])
-def test_folding_changes_neither_outputs_nor_gradients(name):
+def test_fusion_changes_neither_outputs_nor_gradients(name):
     torch.manual_seed(0)
     network, images = (
         timm.create_model(name, features_only=True).double(),
@@ -210,7 +210,10 @@ def test_folding_changes_neither_outputs_nor_gradients(name):
         return maps, torch.autograd.grad(sum(m.sum() for m in maps), list(network.parameters()))
 
     expected = results()
-    fold_batch_norms(network, images)
-    torch.testing.assert_close(results(), expected)
-    if name != "resnetv2_18":  # its shortcuts take convolution outputs too
-        assert "forward" in vars(network.bn1)
+    pairs = find_fusable(network, images)
+    assert bool(pairs) == (name != "resnetv2_18")  # its shortcuts take convolution outputs too
+    with fused_for_training(pairs):
+        torch.testing.assert_close(results(), expected)
+    assert not any("forward" in vars(layer) for layer in network.modules())
+    fuse_for_inference(network, pairs)
+    torch.testing.assert_close(network(images), expected[0])

@@ -122,11 +122,11 @@ def older(tmp_path):
 
 
 def test_upgrade_replaces_our_code_and_keeps_the_users(older):
-    own = {"stages/mine.py": b"mine", "yolo/boxes.py": b"edited"}
+    own = {"stages/mine.py": b"mine", "yolo/errors.py": b"edited"}
     for name, content in own.items():
         write(older.root / name, content)
     before = laid_out(older.root)
-    with pytest.raises(UserError, match=r"uncommitted changes.*stages/mine\.py, yolo/boxes\.py"):
+    with pytest.raises(UserError, match=r"uncommitted changes.*stages/mine\.py, yolo/errors\.py"):
         upgrade.run(older.root, False)
     assert laid_out(older.root) == before
 

@@ -22,7 +22,10 @@ def test_two_clean_runs_give_the_same_bytes(finished, tmp_path):
 
 def test_the_map_in_the_metrics_is_pycocotools(finished):
     metrics = json.loads((finished.root / "metrics/detection.json").read_text())
-    assert list(metrics) == "detection_rate localized_rate precision recall map map50".split()  # noqa: SIM905
+    assert list(metrics) == [
+        *("detection_rate", "localized_rate", "false_alarm_rate", "precision", "recall"),
+        *("map", "map50", "count_error"),
+    ]
     files = finished.root / "data/extracted/val", finished.root / "reports/detections.json"
     assert [metrics["map"], metrics["map50"]] == pytest.approx(pycocotools_map(*files), abs=1e-6)
 

@@ -1,1 +1,1 @@
-"""The `yolo-dvc` command: the one part of the package that knows how a project is laid out."""
+"""The `yolo-dvc` command, a module for each subcommand."""

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 os.environ.setdefault("DVC_NO_ANALYTICS", "1")
 
@@ -12,14 +11,14 @@ from dvc.exceptions import DvcException
 from dvc.scm import RevError
 from dvc.utils.serialize import parse_yaml
 
+from yolo.app.paths import DETECTIONS, VAL
 from yolo.cli.project import require_project
+from yolo.config.evaluate import EvaluateParams
+from yolo.config.schema import flatten
 from yolo.core.manifest import manifest_path, read_detections, read_manifest
 from yolo.errors import UserError
 from yolo.evaluation.comparison import Scored
 from yolo.evaluation.comparison_text import Revision, describe
-from yolo.params import EvaluateParams
-
-VAL, DETECTIONS = Path("data/extracted/val"), Path("reports/detections.json")
 
 
 def run(rev_a: str, rev_b: str) -> None:
@@ -68,13 +67,4 @@ def _read(project: Path, name: str) -> Revision:
         scored = Scored(
             read_manifest(folder / VAL), read_detections(folder / DETECTIONS), threshold
         )
-    return Revision(name, _flat(sections), pictures, scored)
-
-
-def _flat(section: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in section.items():
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat
+    return Revision(name, flatten(sections), pictures, scored)

@@ -7,18 +7,16 @@ import shlex
 from pathlib import Path
 
 from yolo import __version__
+from yolo.app.paths import OUTPUTS
 from yolo.cli.project import git
 from yolo.cli.template import CODE, STAMP, STARTERS, stamp, template_files, write_files
 from yolo.errors import UserError, listing
-
-# DVC replaces or deletes these when the pipeline runs.
-OUTPUTS = ("dvc.lock", "data/extracted", "models", "metrics", "reports")
 
 
 def run(folder: Path, data: Path | None) -> None:
     code = template_files(CODE)
     files = code | template_files(STARTERS) | {STAMP: stamp(code)}
-    _require_room(folder, [*CODE, *STARTERS, STAMP, *OUTPUTS])
+    _require_room(folder, [*CODE, *STARTERS, STAMP, *map(str, OUTPUTS)])
     if data:
         _fill_in(files, data.resolve(), folder.resolve())
 

@@ -6,7 +6,6 @@ from importlib import import_module
 from pathlib import Path
 
 from yolo import __version__
-from yolo.errors import entry_point
 
 
 def build_parser() -> ArgumentParser:
@@ -47,7 +46,7 @@ def build_parser() -> ArgumentParser:
         "-t",
         "--threshold",
         type=float,
-        help="the lowest score (default: the project's evaluate.threshold, or 0.25 without one)",
+        help="the lowest score (default: the project's evaluate.threshold, else the default)",
     )
 
     export = command("export", "write a model as ONNX, outside the pipeline")
@@ -75,5 +74,7 @@ def _add_model(parser: ArgumentParser, kinds: str) -> None:
 
 def main() -> None:
     options = vars(build_parser().parse_args())
+    from yolo.app.program import entry_point
+
     with entry_point():
         sys.exit(import_module(f"yolo.cli.{options.pop('command')}").run(**options))

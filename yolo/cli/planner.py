@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from yolo.config.data import DataParams
+from yolo.config.networks.yolo import YoloParams
 from yolo.config.settings import load_settings
 from yolo.core.boxes import Truth
 from yolo.core.reach import ACCEPTABLE, best_setting
@@ -13,7 +15,6 @@ from yolo.data.selection import select
 from yolo.data.sources import open_source
 from yolo.data.splits import choose_splits
 from yolo.errors import UserError, listing
-from yolo.params import DataParams, ModelParams
 
 IMAGE_SIZES = (256, 384, 512, 640)  # a larger one is the user's choice to pay for
 
@@ -25,15 +26,15 @@ def suggest_params(source: Path) -> dict[str, object]:
         splits = choose_splits(dataset, params)
         classes = choose_classes(dataset, splits, params)
         train = select("train", splits["train"], classes, params)
-    rows = [
+    annotations = [
         (image, box.label, *np.divide(box[1:5], chosen.frame * 2))
         for image, chosen in enumerate(train.chosen)
         for box in chosen.boxes
         if chosen.frame and not box.crowd
     ]
-    if not rows:
+    if not annotations:
         raise UserError(f"{source}: no usable training box. {listing(train.faults, 5, '; ')}")
-    table = np.array(rows)
+    table = np.array(annotations)
     images, labels = table[:, :2].astype(int).T
     objects = Truth(images, labels, table[:, 2:], np.zeros(len(table), dtype=bool))
 
@@ -42,9 +43,7 @@ def suggest_params(source: Path) -> dict[str, object]:
     own_size = np.median([max(chosen.frame) for chosen in train.chosen if chosen.frame])
     for size in [size for size in IMAGE_SIZES if size <= max(own_size, IMAGE_SIZES[0])]:
         scaled = replace(objects, boxes=objects.boxes * size)
-        missed, cells, anchors = best_setting(
-            scaled, size, ModelParams(anchors="auto"), good_enough
-        )
+        missed, cells, anchors = best_setting(scaled, size, YoloParams(anchors="auto"), good_enough)
         if missed <= good_enough:
             break
     return {

@@ -39,6 +39,16 @@ def validate(schema: type[S], content: object, origin: object) -> S:
         raise UserError(f"{origin}: {_describe(schema, error.errors()[0])}") from None
 
 
+def flatten(section: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted key."""
+    flat: dict[str, Any] = {}
+    for key, value in section.items():
+        flat |= (
+            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
+
+
 def _describe(schema: type[Schema], problem: Mapping[str, Any]) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
@@ -48,13 +58,14 @@ def _describe(schema: type[Schema], problem: Mapping[str, Any]) -> str:
         return f"{key}: expected `key: value` lines"
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
     if isinstance(problem["input"], str):
-        message += f", got {problem['input']!r}"
-    return f"{key}: {message}" if key else str(message)
+        message += f", got {problem['input'][:100]!r}"
+    return f"{key}: {message}" if key and not message.startswith(f"{key}.") else str(message)
 
 
 def _keys(schema: type[Schema]) -> list[str]:
     keys = list(schema.model_fields)
     for name, field in schema.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, Schema):
-            keys += [f"{name}.{key}" for key in _keys(field.annotation)]
+            variants = field.annotation, *field.annotation.__subclasses__()
+            keys += [f"{name}.{key}" for variant in variants for key in _keys(variant)]
     return keys

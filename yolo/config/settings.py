@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from platformdirs import user_cache_path
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -14,8 +14,15 @@ def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+
+
+class Placement(Schema):
+    device: Device
+
+
 class Settings(Schema):
-    device: str = Field("auto", alias="YOLO_DEVICE", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: Device = Field("auto", alias="YOLO_DEVICE")
     precision: Literal["auto", "float32", "bfloat16"] = Field("auto", alias="YOLO_PRECISION")
     workers: PositiveInt = Field(default_factory=_usable_cores, alias="YOLO_WORKERS")
     cache: Path = Field(user_cache_path("yolo-dvc"), alias="YOLO_CACHE")

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
 
 from yolo.core.boxes import Array
 from yolo.errors import UserError
@@ -17,7 +19,6 @@ from yolo.utils.parallel import map_ahead
 MAX_PIXELS = 250_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif")
-Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit would refuse a 200-megapixel phone photograph
 
 Picture = str | PathLike[str] | Array | Image.Image
 
@@ -120,11 +121,7 @@ def _opened(source: str | PathLike[str] | Image.Image, name: str) -> Iterator[Im
         raise BadPicture(f"expected a path, an array or a PIL image, not {type(source).__name__}")
     name = name or str(source)
     try:
-        with (
-            nullcontext(source)
-            if isinstance(source, Image.Image)
-            else Image.open(source, formats=FORMATS)
-        ) as image:
+        with nullcontext(source) if isinstance(source, Image.Image) else _open(source) as image:
             if image.width * image.height > MAX_PIXELS:
                 limit = f"{MAX_PIXELS // 10**6} megapixels"
                 raise BadPicture(f"{name}: {image.width} x {image.height} is over {limit}")
@@ -133,8 +130,26 @@ def _opened(source: str | PathLike[str] | Image.Image, name: str) -> Iterator[Im
         raise BadPicture(f"{name}: missing") from None
     except UnidentifiedImageError:
         raise BadPicture(f"{name}: empty or not an image") from None
+    except Image.DecompressionBombError:
+        raise BadPicture(f"{name}: over this program's PIL.Image.MAX_IMAGE_PIXELS") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise BadPicture(f"{name}: {error}") from None
+
+
+@contextmanager
+def _open(path: str | PathLike[str]) -> Iterator[Image.Image]:
+    """Pillow's own limit on pixels is the host's to set, and is below a phone's photographs.
+
+    So the formats that such pictures come in are opened by their plugins, under MAX_PIXELS.
+    """
+    with Path(path).open("rb") as file:
+        start = file.peek(16)
+        if start.startswith(b"\xff\xd8\xff"):
+            yield JpegImageFile(file)
+        elif start.startswith(b"\x89PNG"):
+            yield PngImageFile(file)
+        else:
+            yield Image.open(file, formats=FORMATS)
 
 
 def _header(image: Image.Image) -> Header:

@@ -5,9 +5,10 @@ from itertools import product
 
 import numpy as np
 
+from yolo.config.fields import MAX_IMAGE_SIZE
+from yolo.config.model import Anchors, ModelParams
 from yolo.core.anchors import Grid, build_grids, nearest_anchors
 from yolo.core.boxes import Truth, sizes
-from yolo.params import MAX_IMAGE, Anchors, ModelParams
 
 MIN_SIDE = 0.5  # cells; of the square with the box's area
 MAX_STRETCH = 4.0  # of an anchor's side, either way
@@ -49,18 +50,18 @@ def describe_reach(objects: Truth, image_size: int, params: ModelParams) -> str:
     lines, missed = [describe_misses(reasons, len(objects))], sum(reasons.values())
     good_enough = min(missed / 2, ACCEPTABLE * len(objects))
     for zoom in (1, 2, 4):
-        if missed <= good_enough or zoom * image_size > MAX_IMAGE:
+        if missed <= good_enough or zoom * image_size > MAX_IMAGE_SIZE:
             break
         zoomed = replace(objects, boxes=objects.boxes * zoom)
         count, cells, anchors = best_setting(zoomed, zoom * image_size, params, good_enough)
         if count < missed:
-            changes = [
-                f"data.image_size: {zoom * image_size}" * (zoom > 1),
-                f"model.grid_size: {cells if cells[1:] else cells[0]}"
-                * (cells != params.grid_size),
-                "model.anchors: auto" * (anchors != params.anchors),
-            ]
-            lines.append(f"With {' and '.join(filter(None, changes))} it is {count}.")
+            changes = {
+                f"data.image_size: {zoom * image_size}": zoom > 1,
+                f"model.grid_size: {cells if cells[1:] else cells[0]}": cells != params.grid_size,
+                "model.anchors: auto": anchors != params.anchors,
+            }
+            needed = " and ".join(change for change, differs in changes.items() if differs)
+            lines.append(f"With {needed} it is {count}.")
             missed = count
     return "\n".join(lines)
 

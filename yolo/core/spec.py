@@ -1,59 +1,55 @@
-"""What a model file says about its network. Readable without torch."""
+"""What a model file says about its network, checked against limits. Readable without torch."""
 
 import json
 from pathlib import Path
+from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, model_validator
 from safetensors import SafetensorError, safe_open
 
+from yolo.config.fields import MAX_IMAGE_SIZE
+from yolo.config.networks.choice import AnyModelParams
 from yolo.config.schema import Schema, validate
 from yolo.core.anchors import Grid
 from yolo.errors import UserError
-from yolo.params import ModelParams
+from yolo.utils.text import check_size
 
 FORMAT_VERSION = 4
 METADATA_KEY = "yolo-dvc"  # one key, because safetensors orders several at random
 MAX_WEIGHTS = 500_000_000  # an ONNX file ends at 2 GB
+MAX_SPEC_BYTES = 4 * 2**20
+MAX_CLASSES, MAX_GRIDS = 100_000, 64
+MAX_SLOTS = 2**23
+MAX_VALUES = 2**30  # of one image, in the output or in any feature map
 
-_FOR_DARKNET = dict.fromkeys(["cfg", "weights", "names"], "not used")
-# For each network, the keys of `model` that it does not follow.
-UNUSED = {
-    "yolo": _FOR_DARKNET,
-    "skipnet": {"backbone": "not used", **_FOR_DARKNET},
-    "darknet": dict.fromkeys(["grid_size", "anchors", "backbone"], "taken from model.cfg"),
-}
-AS_WRITTEN = {"grid_size": "32", "anchors": "[5, 3, 1, 1/3, 1/5]"}  # defaults, as in params.yaml
-AS_WRITTEN |= dict.fromkeys(_FOR_DARKNET, '""')
+Mean = Annotated[float, Field(ge=-1000, le=1000)]
+Std = Annotated[float, Field(ge=0.001, le=1000)]
 
 
 class Preprocessing(Schema):
     """RGB is stretched to the square, divided by 255, then normalised."""
 
-    mean: tuple[float, float, float]
-    std: tuple[float, float, float]
+    mean: tuple[Mean, Mean, Mean]
+    std: tuple[Std, Std, Std]
 
 
 class ModelSpec(Schema):
-    format_version: int = FORMAT_VERSION
-    classes: list[str] = Field(min_length=1)
-    image_size: PositiveInt
+    format_version: int = Field(default=FORMAT_VERSION, ge=1)
+    classes: list[str] = Field(min_length=1, max_length=MAX_CLASSES)
+    image_size: int = Field(ge=1, le=MAX_IMAGE_SIZE)
     preprocessing: Preprocessing
-    params: ModelParams
-    grids: list[Grid] = Field(min_length=1)
+    params: AnyModelParams
+    grids: list[Grid] = Field(min_length=1, max_length=MAX_GRIDS)
     backbone_sha256: str | None = None  # of the file that the backbone started from
     # Format 1 lacks these, and means their defaults.
     refines_edges: bool = False
-    symmetric: bool = False  # trained on mirror images too
-    unreported: list[str] = []  # classes that it tells from `classes`, but does not report
+    symmetric: bool = False  # trained with horizontal flips
+    # Classes that it tells from `classes`, but does not report.
+    unreported: list[str] = Field(default=[], max_length=MAX_CLASSES)
     # Formats 1 and 2 lack this.
     cfg: str = ""  # a Darknet model's layers
-    # Formats 1 to 3 lack this.
-    max_objects: NonNegativeInt = 0  # in one training image; the limits on boxes follow it
-
-    @property
-    def max_detections(self) -> int:
-        """For each image, with room for one that is more crowded than any in training."""
-        return max(300, 3 * self.max_objects)
+    # Formats 1 to 3 lack this: the most boxes in a training image, which the limits follow.
+    max_objects: int = Field(default=0, ge=0, le=MAX_SLOTS)
 
     @property
     def known_classes(self) -> list[str]:
@@ -64,28 +60,36 @@ class ModelSpec(Schema):
         return self.backbone_sha256 is not None
 
     @property
-    def unused_params(self) -> dict[str, str]:
-        """Keys of `model`, and what to show in place of their values."""
-        unused = UNUSED[self.params.name]
-        about_imagenet = isinstance(self.params.pretrained, bool) and "backbone" in unused
-        return unused | ({"pretrained": "not used"} if about_imagenet else {})
+    def max_detections(self) -> int:
+        """For each image, with room for one that is more crowded than any in training."""
+        return max(300, 3 * self.max_objects)
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        size = self.image_size
+        self.params.check_image_size(size)
+        for grid in self.grids:
+            if size % grid.cell:
+                raise ValueError(f"grids: a cell of {grid.cell} does not divide image_size {size}")
+        cells = [grid.cell for grid in self.grids]
+        if "grid_size" not in self.params.overridden and cells != self.params.grid_size:
+            raise ValueError(f"grids: cells of {cells} are not those of params.grid_size")
+        slots = sum((size // grid.cell) ** 2 * len(grid.anchors) for grid in self.grids)
+        if slots > MAX_SLOTS or slots * (5 + len(self.known_classes)) > MAX_VALUES:
+            raise ValueError(
+                f"{slots:,} boxes an image, of {len(self.known_classes):,} classes, are over the "
+                f"limit of {MAX_SLOTS:,} boxes or {MAX_VALUES:,} values"
+            )
+        return self
 
 
-def refuse_unused(params: ModelParams) -> None:
-    """A param that cannot take effect must be at its default."""
-    defaults = ModelParams()
-    faults = [
-        f"model.{key}: with model.name {params.name} it is {reason}; "
-        f"delete the key or put it back to {AS_WRITTEN.get(key, getattr(defaults, key))}"
-        for key, reason in UNUSED[params.name].items()
-        if getattr(params, key) != getattr(defaults, key)
-    ]
-    if faults:
-        raise UserError(". ".join(faults))
+def new_spec(**fields: object) -> ModelSpec:
+    return validate(ModelSpec, fields, "the model")
 
 
 def read_spec(path: Path) -> ModelSpec | None:
     """None for a safetensors file that is not one of our models."""
+    require_file(path)
     try:
         with safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get(METADATA_KEY)
@@ -97,12 +101,14 @@ def read_spec(path: Path) -> ModelSpec | None:
 
 
 def parse_spec(text: str, origin: Path) -> ModelSpec:
+    check_size(f"{origin}: its description", len(text), MAX_SPEC_BYTES)
     try:
         content = json.loads(text)
         version = content["format_version"]
-    except (ValueError, KeyError, TypeError):
+        is_newer = version > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise UserError(f"{origin}: its {METADATA_KEY} metadata is damaged") from None
-    if version not in range(1, FORMAT_VERSION + 1):
+    if is_newer:
         raise UserError(f"{origin}: model format {version} needs a newer yolo-dvc")
     return validate(ModelSpec, content, origin)
 
@@ -111,3 +117,8 @@ def require_spec(path: Path) -> ModelSpec:
     if spec := read_spec(path):
         return spec
     raise UserError(f"{path}: not a yolo-dvc model")
+
+
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise UserError(f"{path}: no such model file")

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from yolo.config.data import DataParams
 from yolo.data.dataset import Dataset, LabelledImage
 from yolo.errors import UserError, listing
-from yolo.params import DataParams
 from yolo.utils.text import name_key
 
 MAX_LISTED = 100

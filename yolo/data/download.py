@@ -9,9 +9,9 @@ from pathlib import Path
 
 import requests
 from filelock import FileLock
-from tqdm import tqdm
 
 from yolo.errors import UserError
+from yolo.utils.progress import progress_bar
 from yolo.utils.text import MAX_TEXT_BYTES, check_size
 
 TIMEOUT_S = 20.0
@@ -92,7 +92,7 @@ class Downloader:
             have = have if status == HTTPStatus.PARTIAL_CONTENT else 0
             total = have + int(response.headers.get("Content-Length", 0))
             check_size(url, total, MAX_TEXT_BYTES)
-            bar = tqdm(total=total, initial=have, unit="B", unit_scale=True, disable=total < 10**7)
+            bar = progress_bar(total=total, initial=have, unit="B", unit_scale=True, delay=2)
             with bar, partial.open("ab" if have else "wb") as file:
                 for chunk in response.iter_content(CHUNK_BYTES):
                     bar.update(file.write(chunk))
@@ -114,5 +114,5 @@ def _check(url: str, partial: Path, check: Callable[[Path], object]) -> None:
 def _unreachable(url: str, error: requests.RequestException) -> UserError:
     cause = type(error).__name__ if error.response is None else error.response.status_code
     return UserError(
-        f"{url}: download failed ({cause}). What has arrived is kept: run again to carry on"
+        f"{url}: download failed ({cause}). What has arrived is kept: run again to resume"
     )

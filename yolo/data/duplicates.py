@@ -15,7 +15,7 @@ def fingerprint(pixels: Array) -> Array:
 
 
 def find_duplicates(first: list[Array], second: list[Array]) -> list[tuple[int, int]]:
-    """For each fingerprint in `second` that has one, its closest twin: positions in both lists."""
+    """For each fingerprint in `second` with a duplicate in `first`, the indices of the two."""
     prints = np.stack(first)
     means = prints.mean(axis=1)
     order = np.argsort(means, kind="stable")

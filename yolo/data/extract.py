@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
+from yolo.config.data import DataParams
 from yolo.core.boxes import Truth
 from yolo.core.manifest import MONITOR, Manifest, write_manifest
 from yolo.core.pictures import BadPicture
@@ -19,8 +19,8 @@ from yolo.data.selection import Chosen, Selection, require_boxes, select, shuffl
 from yolo.data.splits import choose_splits
 from yolo.data.summary import Summary
 from yolo.errors import UserError, listing
-from yolo.params import DataParams
 from yolo.utils.parallel import map_ahead
+from yolo.utils.progress import progress_bar
 
 MONITORED_IMAGES = 256  # of `val`, for the curve that is logged during training
 
@@ -97,7 +97,9 @@ def _write_images(
 
     counts, total = selection.counts, len(selection.chosen)
     work = map_ahead(write, range(total), workers)
-    results = list(tqdm(work, counts.split, total, unit="image", delay=1, mininterval=1))
+    results = list(
+        progress_bar(work, desc=counts.split, total=total, unit="image", delay=1, mininterval=1)
+    )
     results = _one_entry_each(selection.chosen, results, folder)
     pairs = zip(selection.chosen, results, strict=True)
     selection.chosen = [chosen for chosen, result in pairs if isinstance(result, Resized)]

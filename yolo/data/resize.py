@@ -6,11 +6,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from yolo.config.data import DataParams
 from yolo.core.boxes import Array
 from yolo.core.pictures import BadPicture, Header, Turn, read_square
 from yolo.data.duplicates import fingerprint
 from yolo.data.selection import Chosen
-from yolo.params import DataParams
 
 JPEG_QUALITY = 95
 

@@ -46,20 +46,20 @@ def write_sample(source: SampleSource, folder: Path, workers: int) -> None:
 def _write_scene(
     folder: Path, seed: int, with_objects: int, number: int
 ) -> tuple[dict[str, object], list[dict[str, object]]]:
-    random = np.random.default_rng([seed, number, *folder.name.encode()])
-    scene = _clutter(random)
+    generator = np.random.default_rng([seed, number, *folder.name.encode()])
+    scene = _clutter(generator)
     height, width = scene.shape[:2]
     occupied = np.zeros((height, width), dtype=bool)
     objects: list[dict[str, object]] = []
-    sides = [LARGE_SIDES] * random.integers(1, 4) + [SMALL_SIDES] * random.integers(0, 3)
+    sides = [LARGE_SIDES] * generator.integers(1, 4) + [SMALL_SIDES] * generator.integers(0, 3)
     if number >= with_objects:
         sides = [SMALL_SIDES] * (number % 4 == 0)
-        _paste(scene, occupied, _sprite(draw_lookalike, LARGE_SIDES, random), random)
+        _paste(scene, occupied, _sprite(draw_lookalike, LARGE_SIDES, generator), generator)
     for place, side_range in enumerate(sides):
         # The first object cycles through the classes, so that even a tiny sample has them all.
-        label = int(random.integers(len(SPRITES))) if place else number % len(SPRITES)
-        sprite = _sprite(list(SPRITES.values())[label], side_range, random)
-        if box := _paste(scene, occupied, sprite, random):
+        label = int(generator.integers(len(SPRITES))) if place else number % len(SPRITES)
+        sprite = _sprite(list(SPRITES.values())[label], side_range, generator)
+        if box := _paste(scene, occupied, sprite, generator):
             area = box[2] * box[3]
             objects.append({"image_id": number, "category_id": label, "bbox": box, "area": area})
     name = f"{number:05d}.jpg"
@@ -67,41 +67,41 @@ def _write_scene(
     return {"id": number, "file_name": name, "width": width, "height": height}, objects
 
 
-def _clutter(random: Generator) -> Array:
-    width, height = int(random.integers(720, 900)), int(random.integers(560, 700))
-    wash = random.integers(50, 220, (4, 5, 3), dtype=np.uint8)
+def _clutter(generator: Generator) -> Array:
+    width, height = int(generator.integers(720, 900)), int(generator.integers(560, 700))
+    wash = generator.integers(50, 220, (4, 5, 3), dtype=np.uint8)
     scene = cv2.resize(wash, (width, height), interpolation=cv2.INTER_LINEAR)
-    for _ in range(random.integers(15, 35)):
-        centre = random.integers(0, (width, height))
-        corners = centre + random.integers(-90, 90, (random.integers(3, 6), 2))
-        kind, colour = random.integers(3), any_colour(random)
+    for _ in range(generator.integers(15, 35)):
+        centre = generator.integers(0, (width, height))
+        corners = centre + generator.integers(-90, 90, (generator.integers(3, 6), 2))
+        kind, colour = generator.integers(3), any_colour(generator)
         if kind == 0:
-            cv2.circle(scene, centre.tolist(), int(random.integers(8, 80)), colour, cv2.FILLED)
+            cv2.circle(scene, centre.tolist(), int(generator.integers(8, 80)), colour, cv2.FILLED)
         elif kind == 1:
             cv2.fillPoly(scene, [corners], colour)
         else:
-            cv2.polylines(scene, [corners], False, colour, int(random.integers(2, 9)))
+            cv2.polylines(scene, [corners], False, colour, int(generator.integers(2, 9)))
     return scene
 
 
 def _sprite(
-    draw: Callable[[Generator], Array], side_range: tuple[int, int], random: Generator
+    draw: Callable[[Generator], Array], side_range: tuple[int, int], generator: Generator
 ) -> Array:
     """RGBA, tilted, cropped to its outline, and with the area of a square in `side_range`."""
-    side, drawing = random.uniform(*side_range), draw(random)
-    tilt = cv2.getRotationMatrix2D((128, 128), random.uniform(-12, 12), 0.9)
-    drawing = cv2.warpAffine(drawing, tilt, (256, 256))[:, :: random.choice([1, -1])]
+    side, drawing = generator.uniform(*side_range), draw(generator)
+    tilt = cv2.getRotationMatrix2D((128, 128), generator.uniform(-12, 12), 0.9)
+    drawing = cv2.warpAffine(drawing, tilt, (256, 256))[:, :: generator.choice([1, -1])]
     x, y, width, height = cv2.boundingRect((drawing[..., 3] > 127).astype(np.uint8))
-    ratio = np.sqrt(width / height * random.uniform(0.8, 1.25))
+    ratio = np.sqrt(width / height * generator.uniform(0.8, 1.25))
     size = min(700, round(side * ratio)), min(540, round(side / ratio))
     return cv2.resize(drawing[y : y + height, x : x + width], size)
 
 
-def _paste(scene: Array, occupied: Array, sprite: Array, random: Generator) -> list[int] | None:
+def _paste(scene: Array, occupied: Array, sprite: Array, generator: Generator) -> list[int] | None:
     """The COCO box where the sprite went, or None if there was no room."""
     height, width = sprite.shape[:2]
     for _ in range(20):
-        y, x = random.integers(0, np.subtract(occupied.shape, (height, width))).tolist()
+        y, x = generator.integers(0, np.subtract(occupied.shape, (height, width))).tolist()
         window = np.s_[y : y + height, x : x + width]
         if np.count_nonzero(occupied[window]) <= MAX_COVERED * width * height:
             np.copyto(scene[window], sprite[..., :3], where=sprite[..., 3:] > 127)

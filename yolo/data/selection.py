@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
+from yolo.config.data import DataParams
 from yolo.core.pictures import BadPicture, read_header
 from yolo.data.classes import Classes
 from yolo.data.dataset import Annotation, LabelledImage
 from yolo.data.splits import seeded_rank
 from yolo.data.summary import ClassCounts, SplitCounts
 from yolo.errors import UserError
-from yolo.params import DataParams
 
 ROUNDING = 0.05  # pixels past the edge that are not worth reporting
 THINNEST = 2e-5  # of the image's side; a thinner box would round to nothing

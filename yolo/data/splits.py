@@ -3,11 +3,11 @@
 import hashlib
 import re
 
+from yolo.config.data import DataParams
 from yolo.core.pictures import BadPicture
 from yolo.data.dataset import Dataset, LabelledImage, split_name
 from yolo.data.tree import is_foreign, without_suffix
 from yolo.errors import UserError, listing
-from yolo.params import DataParams
 from yolo.utils.text import name_key
 
 ROBOFLOW_COPY = re.compile(r"\.rf\.[0-9a-f]+$")

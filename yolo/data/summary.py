@@ -72,18 +72,18 @@ class Summary:
         repairs = +self.repairs
         for split in self.splits:
             repairs += sum((counts.repairs for counts in split.classes), split.repairs)
-        duplicates = [" = ".join(pair) for pair in self.in_train_and_val]
+        pairs = [" = ".join(pair) for pair in self.in_train_and_val]
         findings = {
             "Repaired": [f"{name.replace('_', ' ')}: {n}" for name, n in sorted(repairs.items())],
             "Skipped": self.skipped,
-            f"The same picture in train and val ({len(duplicates)}), which flatters the scores": duplicates,
+            f"The same picture in train and val ({len(pairs)}), which flatters the scores": pairs,
             "No box in val, so left out of the mean AP": self.classes_without_val_boxes,
             "Not annotated in train, so left out": self.classes_without_train_boxes,
         }
         notes = [
             f"{title}: {listing(items, 12, '; ')}" for title, items in findings.items() if items
         ]
-        return ["The data is synthetic."] * self.synthetic + notes
+        return ["The data is synthetic.", *notes] if self.synthetic else notes
 
     def __str__(self) -> str:
         width = max(len(counts.name) for counts in self.splits[0].classes)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yolo.core.boxes import Array, Detections, Truth, sizes
+from yolo.core.boxes import Array, Detections, Truth
+from yolo.core.iou import area, intersection_and_union
 
 UNMATCHED, IGNORED = -1, -2
 
@@ -56,9 +57,7 @@ def candidates(
 
 def _overlaps(boxes: Array, true_boxes: Array, crowds: Array) -> Array:
     """[D, T] of IoU; against an ignore region, the share of the detection that lies inside it."""
-    top_left = np.maximum(boxes[:, None, :2], true_boxes[:, :2])
-    bottom_right = np.minimum(boxes[:, None, 2:], true_boxes[:, 2:])
-    intersection = (bottom_right - top_left).clip(min=0).prod(axis=2)
-    areas = sizes(boxes).prod(axis=1)[:, None]
-    union = np.where(crowds, areas, areas + sizes(true_boxes).prod(axis=1) - intersection)
+    corners = list(boxes.T[..., None])
+    intersection, union = intersection_and_union(corners, list(true_boxes.T))
+    union = np.where(crowds, area(corners), union)
     return np.divide(intersection, union, out=np.zeros_like(intersection), where=union > 0)

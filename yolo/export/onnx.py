@@ -9,10 +9,10 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from yolo.config.detect import DetectParams
 from yolo.core.spec import METADATA_KEY
 from yolo.inference.torch_engine import EndToEnd
 from yolo.models.network import Network
-from yolo.params import DetectParams
 
 OPSET = 18
 

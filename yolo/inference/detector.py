@@ -5,19 +5,22 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Protocol, Self, overload
+from typing import TYPE_CHECKING, Protocol, Self, overload
 
 import numpy as np
 from PIL import Image
 
+from yolo.config.detect import DEFAULT_THRESHOLD, DetectParams, Threshold
 from yolo.config.schema import validate
-from yolo.config.settings import Settings, load_settings
+from yolo.config.settings import Placement, Settings, load_settings
 from yolo.core.boxes import Array
 from yolo.core.pictures import BadPicture, Header, Picture, read_square
-from yolo.core.spec import ModelSpec
+from yolo.core.spec import ModelSpec, require_file
 from yolo.errors import UserError
-from yolo.params import DetectParams, EvaluateParams
 from yolo.utils.parallel import in_batches, map_ahead
+
+if TYPE_CHECKING:
+    import torch
 
 BATCH_PIXELS = 16 * 256 * 256
 CONFIDENT = 0.1  # a limit that cuts only lower scores than this loses nothing of use
@@ -57,21 +60,24 @@ class Detector:
     def load(
         cls,
         path: str | PathLike[str],
-        threshold: float = EvaluateParams().threshold,
+        threshold: float = DEFAULT_THRESHOLD,
         params: DetectParams | None = None,
         settings: Settings | None = None,
         *,
         weights: str | PathLike[str] | None = None,
         names: str | PathLike[str] | None = None,
+        device: "str | torch.device | None" = None,
     ) -> Self:
         """A .safetensors model, a Darknet cfg with `weights` and `names`, or a .onnx model.
 
-        The last holds its `params`, and needs no torch.
+        The last holds its `params`, and needs no torch. `device` is as YOLO_DEVICE, and wins.
         """
         path, settings = Path(path), settings or load_settings()
-        threshold = validate(EvaluateParams, {"threshold": threshold}, "detecting").threshold
-        if not path.is_file():
-            raise UserError(f"{path}: no such model file")
+        threshold = validate(Threshold, {"threshold": threshold}, "detecting").threshold
+        if device is not None:
+            chosen = validate(Placement, {"device": str(device)}, "detecting").device
+            settings = settings.model_copy(update={"device": chosen})
+        require_file(path)
         if weights or names or not is_onnx(path):
             from yolo.inference.torch_engine import TorchEngine
             from yolo.models.file import load_model
@@ -132,15 +138,15 @@ class Detector:
         table = self.engine.run(pixels, self.threshold)
         scores = table[:, 5] * table[:, 6]
         for image, (_, header) in enumerate(squares):
-            rows = (table[:, 0] == image) & (scores >= self.threshold)
-            self._warn_if_cut(scores[rows])
-            boxes = table[rows, 1:5].astype(float) / pixels.shape[1]
+            kept = (table[:, 0] == image) & (scores >= self.threshold)
+            self._warn_if_cut(scores[kept])
+            boxes = table[kept, 1:5].astype(float) / pixels.shape[1]
             if self.engine.params.clip:  # rounding can leave a cut box just outside
                 boxes = boxes.clip(0, 1)
-            labels = table[rows, 7].astype(int)
+            labels = table[kept, 7].astype(int)
             names = [self.classes[label] for label in labels]
             size = header.upright
-            yield Prediction(size, boxes * (size * 2), scores[rows].astype(float), labels, names)
+            yield Prediction(size, boxes * (size * 2), scores[kept].astype(float), labels, names)
 
     def _warn_if_cut(self, scores: Array) -> None:
         limit = self.engine.params.max_detections

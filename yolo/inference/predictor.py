@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
+from yolo.config.detect import DEFAULT_THRESHOLD, DetectParams
 from yolo.config.settings import Settings
 from yolo.core.boxes import Detections
 from yolo.inference.detector import Detector
-from yolo.params import DetectParams
+from yolo.utils.progress import progress_bar
 
 
 class Predictor:
@@ -19,10 +19,14 @@ class Predictor:
         self._detector = Detector.load(path, params=params, settings=settings)
         self.spec, self.device = self._detector.engine.spec, self._detector.engine.device
 
-    def predict(self, files: Sequence[Path | str], min_score: float = 0.25) -> Detections:
+    def predict(
+        self, files: Sequence[Path | str], min_score: float = DEFAULT_THRESHOLD
+    ) -> Detections:
         """Boxes are in each upright picture's own pixels; `images` are positions in `files`."""
         self._detector.threshold = min_score
-        found = list(tqdm(self._detector.stream(files), total=len(files), unit="image", delay=2))
+        found = list(
+            progress_bar(self._detector.stream(files), total=len(files), unit="image", delay=2)
+        )
         return Detections(
             np.repeat(np.arange(len(found)), [len(one) for one in found]),
             np.concatenate([np.empty(0, dtype=int), *(one.labels for one in found)]),

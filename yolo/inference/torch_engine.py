@@ -1,14 +1,18 @@
 """Running a network with torch."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 
+from yolo.config.detect import DetectParams
+from yolo.config.fields import MIN_SCORE
 from yolo.config.settings import Settings
 from yolo.core.boxes import Array
 from yolo.inference.postprocess import postprocess
-from yolo.models.device import describe_device, prepare_device
+from yolo.models.device import choose_device, describe_device, move_to
+from yolo.models.fusion import fuse_for_inference
 from yolo.models.network import Network
-from yolo.params import MIN_SCORE, DetectParams
 
 MIN_CANDIDATES, CANDIDATES_PER_DETECTION = 5000, 10  # of one image
 
@@ -29,9 +33,9 @@ class EndToEnd(nn.Module):
 
     def detect(self, pixels: Tensor, threshold: float) -> Tensor:
         images = pixels.permute(0, 3, 1, 2).float()
-        rows = self.network.rows(images, self.params.mirror, self.params.clip)
+        predictions = self.network.rows(images, self.params.mirror, self.params.clip)
         return postprocess(
-            rows,
+            predictions,
             max(threshold, MIN_SCORE),
             self.params.nms_iou,
             box_voting=self.params.box_voting,
@@ -41,15 +45,19 @@ class EndToEnd(nn.Module):
 
 
 class TorchEngine:
+    """It takes the network over, and changes its layers."""
+
     def __init__(self, network: Network, params: DetectParams, settings: Settings) -> None:
-        self._device = prepare_device(settings)
-        self._model = EndToEnd(network.on(self._device), params)
+        self._device = choose_device(settings)
+        fuse_for_inference(network, move_to(network.eval(), self._device))
+        self._model = EndToEnd(network, params)
         self.spec, self.params = network.spec, self._model.params
         self.device = describe_device(self._device)
 
     @torch.inference_mode()
     def run(self, pixels: Array, threshold: float) -> Array:
         # A GPU's default, TF32, has too few digits to agree with other devices.
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+        with exact if self._device.type == "cuda" else nullcontext():
             table = self._model.detect(torch.from_numpy(pixels).to(self._device), threshold)
         return table.cpu().numpy()

@@ -1,4 +1,4 @@
-"""Deciding which slots answer for which objects, for a whole batch at once."""
+"""Label assignment: which slots are positives of which objects, for a whole batch at once."""
 
 import torch
 from torch import Tensor
@@ -40,29 +40,32 @@ def assign(slots: Slots, boxes: Tensor, scores: Tensor, targets: Targets) -> Ten
     candidates, inside = (t.flatten(2) for t in slots.around((low + high)[:, :, None] / 2, anchors))
 
     images = torch.arange(len(boxes), device=boxes.device)[:, None, None]
-    iou, generalised = paired_iou(boxes[images, candidates], targets.boxes[:, :, None])
-    fit = 1 + generalised  # positive, and it still ranks boxes that miss a small object
-    merit = (scores[images, candidates].sqrt() * iou**3 + 1e-6 * fit) * inside
-    merit, picks = (merit * (targets.labels >= 0)[..., None]).topk(SLOTS_PER_OBJECT)
+    iou, giou = paired_iou(boxes[images, candidates], targets.boxes[:, :, None])
+    closeness = 1 + giou  # positive, and it still ranks boxes that miss a small object
+    alignment = (scores[images, candidates].sqrt() * iou**3 + 1e-6 * closeness) * inside
+    alignment, picks = (alignment * (targets.labels >= 0)[..., None]).topk(SLOTS_PER_OBJECT)
 
-    # A slot that two objects want goes to the one that ranks it first, then to the better fit.
-    claim = fit.gather(2, picks)
-    claim[..., 0] += 2
-    claim, wanted = (claim * (merit > 0)).flatten(1), candidates.gather(2, picks).flatten(1)
-    best = torch.zeros_like(scores).scatter_reduce(1, wanted, claim, "amax")
-    objects = torch.arange(claim.shape[1], device=boxes.device) // SLOTS_PER_OBJECT
-    winners = objects.where((claim > 0) & (claim == best.gather(1, wanted)), -1)
-    return torch.full_like(scores, -1, dtype=torch.long).scatter_reduce(1, wanted, winners, "amax")
+    # A slot that two objects want goes to the one that ranks it first, then to the closer box.
+    priority = closeness.gather(2, picks)
+    priority[..., 0] += 2
+    priority, chosen = (
+        (priority * (alignment > 0)).flatten(1),
+        candidates.gather(2, picks).flatten(1),
+    )
+    best = torch.zeros_like(scores).scatter_reduce(1, chosen, priority, "amax")
+    objects = torch.arange(priority.shape[1], device=boxes.device) // SLOTS_PER_OBJECT
+    winners = objects.where((priority > 0) & (priority == best.gather(1, chosen)), -1)
+    return torch.full_like(scores, -1, dtype=torch.long).scatter_reduce(1, chosen, winners, "amax")
 
 
 def in_ignore_regions(slots: Slots, targets: Targets) -> Tensor:
     """[B, N]: whether a slot's cell has its centre inside a region to ignore."""
     low, high = targets.boxes[..., None].split(2, dim=2)
-    crowds = (targets.labels == CROWD)[..., None, None]
+    regions = (targets.labels == CROWD)[..., None, None]
     masks = []
     for grid in slots.grids:
-        middles = torch.arange(grid.cell / 2, slots.image_size, grid.cell, device=low.device)
-        columns, rows = ((middles >= low) & (middles <= high) & crowds).float().unbind(2)
+        centres = torch.arange(grid.cell / 2, slots.image_size, grid.cell, device=low.device)
+        columns, rows = ((centres >= low) & (centres <= high) & regions).float().unbind(2)
         covered = (rows.mT @ columns > 0)[..., None]
         masks.append(covered.expand(-1, -1, -1, len(grid.anchors)).flatten(1))
     return torch.cat(masks, dim=1)

@@ -14,7 +14,7 @@ class Outputs(NamedTuple):
     offsets: Tensor  # [B, N, 4], which each network decodes to boxes
     objectness: Tensor  # [B, N] logits
     classes: Tensor  # [B, N, C] logits
-    edges: Tensor | None = None  # see edges.refine
+    edges: Tensor | None = None  # see yolo/edges.py
 
 
 class Targets(NamedTuple):

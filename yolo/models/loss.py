@@ -22,50 +22,50 @@ def detection_loss(
     """The weighted LOSS_PARTS, each a mean over the slots that hold an object.
 
     Objectness learns the IoU of its own box, so that scores rank well-placed boxes first.
-    Rival classes share a softmax; otherwise each has a sigmoid.
+    The classes share a `softmax`, or else each has a sigmoid.
     """
     boxes, logits = slots.decode(outputs.offsets), outputs.objectness + CALIBRATION
-    owners = assign(slots, boxes, logits.sigmoid(), targets)
-    taken, owners = owners >= 0, owners.clamp(min=0)
-    true_boxes = targets.boxes.take_along_dim(owners[..., None], dim=1)
-    true_labels = targets.labels.gather(1, owners).clamp(min=0)
+    matched = assign(slots, boxes, logits.sigmoid(), targets)
+    positive, matched = matched >= 0, matched.clamp(min=0)
+    true_boxes = targets.boxes.take_along_dim(matched[..., None], dim=1)
+    true_labels = targets.labels.gather(1, matched).clamp(min=0)
 
-    weights = _balance(true_labels, taken, outputs.classes.shape[-1])
-    iou, errors = _box_errors(boxes, true_boxes)
-    box = (errors * weights).sum()
+    weights = _class_weights(true_labels, positive, outputs.classes.shape[-1])
+    iou, losses = _box_loss(boxes, true_boxes)
+    box = (losses * weights).sum()
     if outputs.edges is not None:
-        best = (taken + logits.sigmoid()).topk(slots.refined).indices
-        guesses, truths = (b.take_along_dim(best[..., None], 1) for b in (boxes, true_boxes))
-        # Guesses on training images are better than on new ones, and would leave nothing to mend.
-        guesses = guesses.detach()
-        guesses = guesses + JITTER * _sides(guesses) * torch.randn_like(guesses)
-        _, errors = _box_errors(refine(guesses, outputs.edges, slots.image_size), truths)
-        box = box + (errors * weights.gather(1, best)).sum()
+        best = (positive + logits.sigmoid()).topk(slots.refined).indices
+        proposals, truths = (b.take_along_dim(best[..., None], 1) for b in (boxes, true_boxes))
+        # Boxes on training images are already accurate, so noise is added before refinement.
+        proposals = proposals.detach()
+        proposals = proposals + JITTER * _sides(proposals) * torch.randn_like(proposals)
+        _, losses = _box_loss(refine(proposals, outputs.edges, slots.image_size), truths)
+        box = box + (losses * weights.gather(1, best)).sum()
 
-    quality = iou.detach() * taken
+    quality = iou.detach() * positive
     objectness = F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
-    classes = _class_errors(outputs.classes.flatten(0, 1), true_labels.flatten(), softmax)
+    classes = _class_loss(outputs.classes.flatten(0, 1), true_labels.flatten(), softmax)
     parts = [
         box,
-        (objectness * (taken | ~in_ignore_regions(slots, targets))).sum(),
-        (classes.view_as(taken) * weights).sum(),
+        (objectness * (positive | ~in_ignore_regions(slots, targets))).sum(),
+        (classes.view_as(positive) * weights).sum(),
     ]
-    return torch.stack(parts) / taken.sum().clamp(min=1)
+    return torch.stack(parts) / positive.sum().clamp(min=1)
 
 
-def _class_errors(logits: Tensor, labels: Tensor, rivals: bool) -> Tensor:
-    if rivals:
+def _class_loss(logits: Tensor, labels: Tensor, softmax: bool) -> Tensor:
+    if softmax:
         return F.cross_entropy(logits, labels, reduction="none")
-    wanted = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)
-    return F.binary_cross_entropy_with_logits(logits, wanted.float(), reduction="none").sum(1)
+    one_hot = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)
+    return F.binary_cross_entropy_with_logits(logits, one_hot.float(), reduction="none").sum(1)
 
 
-def _box_errors(boxes: Tensor, true_boxes: Tensor) -> tuple[Tensor, Tensor]:
+def _box_loss(boxes: Tensor, true_boxes: Tensor) -> tuple[Tensor, Tensor]:
     """Each box's IoU and loss."""
-    iou, generalised = paired_iou(boxes, true_boxes)
+    iou, giou = paired_iou(boxes, true_boxes)
     # IoU is flat while one box lies inside the other, which leaves a small object's centre adrift.
     edges = ((boxes - true_boxes) / _sides(true_boxes)).abs().log1p().mean(-1)
-    return iou, BOX_WEIGHT * (1 - generalised) + EDGE_WEIGHT * edges
+    return iou, BOX_WEIGHT * (1 - giou) + EDGE_WEIGHT * edges
 
 
 def _sides(boxes: Tensor) -> Tensor:
@@ -73,9 +73,9 @@ def _sides(boxes: Tensor) -> Tensor:
     return (boxes[..., 2:] - boxes[..., :2]).clamp(min=1).tile(2)
 
 
-def _balance(labels: Tensor, taken: Tensor, class_count: int) -> Tensor:
-    """Weights that average 1 over the taken slots, higher for the batch's rare classes."""
+def _class_weights(labels: Tensor, positive: Tensor, class_count: int) -> Tensor:
+    """Weights that average 1 over the positive slots, higher for the batch's rare classes."""
     classes = torch.arange(class_count, device=labels.device)
-    members = labels.where(taken, -1)[..., None] == classes
-    weights = members.sum((0, 1)).clamp(min=1).rsqrt()[labels] * taken
-    return weights * taken.sum() / weights.sum().clamp(min=1e-6)
+    members = labels.where(positive, -1)[..., None] == classes
+    weights = members.sum((0, 1)).clamp(min=1).rsqrt()[labels] * positive
+    return weights * positive.sum() / weights.sum().clamp(min=1e-6)

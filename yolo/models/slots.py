@@ -1,4 +1,4 @@
-"""A slot is one anchor in one cell. Slots are ordered by grid, row, column, anchor."""
+"""A slot, or prior, is one anchor in one cell. Slots are ordered by grid, row, column, anchor."""
 
 import math
 
@@ -19,21 +19,21 @@ class Slots:
         self, grids: list[Grid], image_size: int, device: torch.device, max_objects: int = 0
     ) -> None:
         self.grids, self.image_size = grids, image_size
-        slot_rows, anchor_rows, mirrored, first = [], [], [], 0
+        priors, anchor_table, flipped, first = [], [], [], 0
         for grid in grids:
             side, count = image_size // grid.cell, len(grid.anchors)
-            middles = (torch.arange(side) + 0.5) * grid.cell
-            y, x, anchor = torch.cartesian_prod(middles, middles, torch.arange(float(count))).T
+            centres = (torch.arange(side) + 0.5) * grid.cell
+            y, x, anchor = torch.cartesian_prod(centres, centres, torch.arange(float(count))).T
             sizes = torch.tensor(grid.anchors)[anchor.long()]
-            slot_rows.append(torch.column_stack([x, y, sizes, torch.full_like(x, grid.cell)]))
-            anchor_rows += [(grid.cell, side, count, first + index) for index in range(count)]
-            mirrored.append(first + torch.arange(len(x)).view(side, side, count).flip(1).flatten())
+            priors.append(torch.column_stack([x, y, sizes, torch.full_like(x, grid.cell)]))
+            anchor_table += [(grid.cell, side, count, first + index) for index in range(count)]
+            flipped.append(first + torch.arange(len(x)).view(side, side, count).flip(1).flatten())
             first += len(x)
 
-        self.centres, self.sizes, self.cells = torch.cat(slot_rows).to(device).split(2, dim=1)
-        self._anchor_table = torch.tensor(anchor_rows, device=device)
+        self.centres, self.sizes, self.cells = torch.cat(priors).to(device).split(2, dim=1)
+        self._anchor_table = torch.tensor(anchor_table, device=device)
         self.anchors = self.sizes[self._anchor_table[:, 3]]  # [A, 2], across all grids
-        self.mirrored = torch.cat(mirrored).to(device)  # each slot's place in the mirror image
+        self.flipped = torch.cat(flipped).to(device)  # each slot's index in the flipped image
         # How many of an image's boxes have their edges refined: one a cell, or more in a crowd.
         cell_count = min(MAX_REFINED, sum((image_size // grid.cell) ** 2 for grid in grids))
         self.refined = min(len(self), max(cell_count, REFINED_PER_OBJECT * max_objects))

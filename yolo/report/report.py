@@ -91,7 +91,7 @@ def write_page(run: Run, path: Path, figures: Path) -> None:
     )
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     sections = run.params.model_dump(mode="json")
-    sections["model"] |= run.model.unused_params
+    sections["model"] |= run.params.model.unused()
     # The page gets shared, so it gives names and not this machine's paths.
     for section, key in (("data", "source"), ("model", "files")):
         sections[section][key] = Path(sections[section][key]).name

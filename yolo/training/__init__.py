@@ -1,1 +1,1 @@
-"""Batches, augmentation, assignment, loss and the loop."""
+"""Sampling, augmentation, the loop, optimisers, checkpoints and distributed training."""

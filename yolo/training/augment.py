@@ -4,13 +4,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from yolo.config.train import AugmentParams
 from yolo.models.batch import CROWD, PADDING, Targets
-from yolo.params import AugmentParams
 
 FILL_VALUE = 114.0
 MIN_VISIBLE = 0.25  # share of a box that must stay in view
 MIN_SIDE = 1.0  # pixels
-STRETCH = 0.4  # change of aspect ratio, relative to `scale`
+ASPECT_JITTER = 0.4  # change of aspect ratio, relative to `scale`
 
 
 def augment(
@@ -19,52 +19,52 @@ def augment(
     """uint8 [B, H, W, 3] to float [B, 3, size, size] from 0 to 255, with the boxes moved along.
 
     An output is four tiles that meet at a seam point. A tile shows one image of the batch at
-    `position = source * gain + offset`, in fractions of the side. Without mosaic the seam is the
+    `position = source * scale + offset`, in fractions of the side. Without mosaic the seam is the
     far corner, so the first tile fills the picture.
     """
     count, device = len(images), images.device
 
-    def spread(*shape: int) -> Tensor:
+    def uniform(*shape: int) -> Tensor:
         return torch.rand(count, *shape, device=device) * 2 - 1
 
-    def chance(share: float, *shape: int) -> Tensor:
-        return torch.rand(count, *shape, device=device) < share
+    def bernoulli(probability: float, *shape: int) -> Tensor:
+        return torch.rand(count, *shape, device=device) < probability
 
     tiles = torch.arange(4, device=device)
     far_side = torch.stack([tiles % 2, tiles // 2], dim=1).bool()  # [4, 2]: right, bottom
     sources = (torch.arange(count, device=device)[:, None] + tiles) % count
-    mosaic = chance(params.mosaic, 1, 1)
-    seam = torch.where(mosaic, 0.5 + 0.2 * spread(1, 2), 1.0)
+    mosaic = bernoulli(params.mosaic, 1, 1)
+    seam = torch.where(mosaic, 0.5 + 0.2 * uniform(1, 2), 1.0)
     low, high = torch.where(far_side, seam, 0.0), torch.where(far_side, 1.0, seam)
 
-    gain = (1 + params.scale * spread(4, 1)) * (1 + STRETCH * params.scale * spread(4, 2))
-    gain = gain * torch.where(mosaic, 0.7, 1.0)
-    gain[..., 0] *= torch.where(chance(params.flip, 4), -1.0, 1.0)
-    offset = (low + high) / 2 + params.shift * spread(4, 2) - gain / 2
+    scale = (1 + params.scale * uniform(4, 1)) * (1 + ASPECT_JITTER * params.scale * uniform(4, 2))
+    scale = scale * torch.where(mosaic, 0.7, 1.0)
+    scale[..., 0] *= torch.where(bernoulli(params.flip, 4), -1.0, 1.0)
+    offset = (low + high) / 2 + params.shift * uniform(4, 2) - scale / 2
 
-    pictures = _paint(images, sources, gain, offset, seam, size)
+    pictures = _warp(images, sources, scale, offset, seam, size)
     if params.color:
-        pictures = _recolour(pictures, params.color * spread(6))
-    moved = _move(Targets(*(t[sources] for t in targets)), images.shape[1], gain, offset)
+        pictures = _colour_jitter(pictures, params.color * uniform(6))
+    moved = _move_boxes(Targets(*(t[sources] for t in targets)), images.shape[1], scale, offset)
     # Without mosaic the other tiles are empty, and their padding would slow the loss.
     shown = targets.labels.shape[1] * (4 if params.mosaic else 1)
-    return pictures, Targets(*(part[:, :shown] for part in _crop(moved, low, high, size)))
+    return pictures, Targets(*(part[:, :shown] for part in _clip_boxes(moved, low, high, size)))
 
 
-def _paint(
-    images: Tensor, sources: Tensor, gain: Tensor, offset: Tensor, seam: Tensor, size: int
+def _warp(
+    images: Tensor, sources: Tensor, scale: Tensor, offset: Tensor, seam: Tensor, size: int
 ) -> Tensor:
     """One bilinear lookup for the whole batch, stacked into a single tall picture."""
     count, side = images.shape[:2]
-    middles = (torch.arange(size, device=images.device) + 0.5) / size
+    centres = (torch.arange(size, device=images.device) + 0.5) / size
     # The mapping is separable, so all but the last step works on [B, tile, size, axis].
-    points = (middles[:, None] - offset[:, :, None]) / gain[:, :, None]
+    points = (centres[:, None] - offset[:, :, None]) / scale[:, :, None]
     outside = (points < 0) | (points > 1)
     x, y = points.clamp(0.5 / side, 1 - 0.5 / side).unbind(-1)
     lookup = torch.stack([x, (y + sources[..., None]) / count], dim=-1) * 2 - 1
     x, y = lookup.masked_fill(outside, -3).unbind(-1)
 
-    right, bottom = (middles[:, None] > seam).unbind(-1)
+    right, bottom = (centres[:, None] > seam).unbind(-1)
     x = torch.where(right[:, None], x[:, 1::2], x[:, 0::2])  # [B, top or bottom, column]
     y = torch.where(bottom[:, None], y[:, 2:], y[:, :2])  # [B, left or right, row]
     x = torch.where(bottom[..., None], x[:, 1:], x[:, :1])
@@ -74,7 +74,7 @@ def _paint(
     return F.grid_sample(tall, torch.stack([x, y], dim=-1), align_corners=False).add_(FILL_VALUE)
 
 
-def _recolour(pictures: Tensor, amounts: Tensor) -> Tensor:
+def _colour_jitter(pictures: Tensor, amounts: Tensor) -> Tensor:
     """Brightness, contrast, saturation and tint, as one 3 x 3 matrix and a bias an image."""
     brightness, contrast, saturation = (1 + amounts[:, :3, None, None]).unbind(1)
     tint = 1 + amounts[:, 3:, None] / 4
@@ -86,14 +86,14 @@ def _recolour(pictures: Tensor, amounts: Tensor) -> Tensor:
     return pixels.mT.unflatten(2, pictures.shape[2:])
 
 
-def _move(targets: Targets, side: int, gain: Tensor, offset: Tensor) -> Targets:
+def _move_boxes(targets: Targets, side: int, scale: Tensor, offset: Tensor) -> Targets:
     """[B, tile, M] boxes in source pixels, to fractions of the output."""
     corners = targets.boxes.unflatten(-1, (2, 2)) / side
-    corners = corners * gain[:, :, None, None] + offset[:, :, None, None]
+    corners = corners * scale[:, :, None, None] + offset[:, :, None, None]
     return Targets(torch.cat([corners.amin(-2), corners.amax(-2)], dim=-1), targets.labels)
 
 
-def _crop(targets: Targets, low: Tensor, high: Tensor, size: int) -> Targets:
+def _clip_boxes(targets: Targets, low: Tensor, high: Tensor, size: int) -> Targets:
     """Clip each box to its tile, drop those that left it, and join the tiles."""
     whole = targets.boxes * size
     boxes = whole.clamp(size * low.tile(2)[:, :, None], size * high.tile(2)[:, :, None])

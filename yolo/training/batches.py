@@ -8,16 +8,16 @@ import torch
 from torch import Tensor
 
 from yolo.config.settings import Settings
+from yolo.config.train import TrainParams
 from yolo.core.boxes import sizes
 from yolo.core.manifest import Manifest
 from yolo.models.batch import Targets
 from yolo.models.network import Network
 from yolo.models.slots import Slots
-from yolo.params import TrainParams
 from yolo.training import distributed
 from yolo.training.images import ImageStore
-from yolo.training.optimizers import epoch_sizes
 from yolo.training.sampler import HardNegativeSampler
+from yolo.training.schedules import epoch_sizes
 from yolo.training.targets import TargetStore
 
 
@@ -39,7 +39,7 @@ class Batches:
     def __init__(
         self, manifest: Manifest, model: Network, params: TrainParams, settings: Settings
     ) -> None:
-        self._params, self._model, self._device = params, model, model.mean.device
+        self._params, self._model, self._device = params, model, model.device
         self._sizes = epoch_sizes(model, sizes(manifest.truth.objects.boxes), params)
         self._targets = TargetStore(manifest, self._device)
         self.images = ImageStore(manifest, self._device, settings)

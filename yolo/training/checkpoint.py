@@ -1,46 +1,57 @@
 """The file that an interrupted training resumes from: a SHA-256, then safetensors."""
 
 import hashlib
+import logging
 import os
 import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
-from yolo.core.spec import ModelSpec
+from yolo.config.train import TrainParams
 from yolo.errors import UserError
-from yolo.params import ModelParams, TrainParams
+from yolo.models.network import Network
 from yolo.training import distributed
 
 DIGEST_BYTES = 32
 MAX_TIME_SAVING = 0.02  # share of the training time
 PACKAGES = ("torch", "timm", "numpy", "pillow")
+CODE = ("yolo.training.", "yolo.models.", "yolo.core.", "yolo.utils.")
+
+logger = logging.getLogger(__name__)
 
 
-def describe_run(
-    data: list[Path], spec: ModelSpec, model: ModelParams, params: TrainParams
-) -> bytes:
-    """A digest of the params, starting weights, data and code."""
-    modules = [module for name, module in sorted(sys.modules.items()) if name.startswith("yolo.")]
-    code = [Path(str(module.__file__)) for module in modules]
-    digest = hashlib.sha256((spec.model_dump_json() + params.model_dump_json()).encode())
+class Guard(Protocol):
+    """Both raise if what they cover has changed since the run started."""
+
+    def check(self) -> None: ...
+    def check_images(self) -> None: ...
+
+
+def run_digest(data: list[Path], model: Network, params: TrainParams) -> bytes:
+    """Of the params, the starting weights, the data and the code."""
+    modules = [module for name, module in sorted(sys.modules.items()) if name.startswith(CODE)]
+    digest = hashlib.sha256((model.spec.model_dump_json() + params.model_dump_json()).encode())
     digest.update(" ".join(map(version, PACKAGES)).encode())
-    names = [model.local_file("names")] if model.weights else []  # they say what the weights know
-    for path in (*code, *names, *data):
+    digest.update(_serialised(model.state_dict()))
+    for path in (*(Path(str(module.__file__)) for module in modules), *data):
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.digest()
 
 
 class Checkpoint:
-    """Deleted when its `with` block ends well. Only the team's writer touches the disk."""
+    """Deleted when its `with` block ends well. Only the main process touches the disk.
 
-    def __init__(self, folder: Path, seconds: float) -> None:
-        self._folder, self._seconds = folder, seconds
+    The guard keeps out steps that were taken on other inputs than those of the digest.
+    """
+
+    def __init__(self, folder: Path, seconds: float, guard: Guard | None = None) -> None:
+        self._folder, self._seconds, self._guard = folder, seconds, guard
         self._path: Path | None = None
         self._due = 0.0
 
@@ -54,10 +65,11 @@ class Checkpoint:
 
     def open(self, run: bytes, machine: str, device: torch.device) -> dict[str, Tensor]:
         """What was saved of this `run` on such a `machine`; empty if nothing."""
+        if self._guard:
+            self._guard.check()
         if distributed.broadcast_bytes(run, device) != run:
-            raise UserError(
-                f"process {distributed.rank()} has other params, data or code than process 0"
-            )
+            rank = distributed.rank()
+            raise UserError(f"process {rank} has other params, data or code than process 0")
         content = b""
         if distributed.is_main_process():
             key = hashlib.sha256(run + machine.encode()).hexdigest()[:32]
@@ -68,13 +80,16 @@ class Checkpoint:
 
     @property
     def is_due(self) -> bool:
-        return self._path is not None and time.monotonic() >= self._due
+        return time.monotonic() >= self._due
 
     def save(self, state: dict[str, Tensor]) -> None:
         """The last checkpoint stays until the new one is wholly on the disk."""
-        assert self._path
+        if not self._path:
+            return
         start, partial = time.monotonic(), self._path.with_suffix(".partial")
-        content = save({name: t.detach().cpu().contiguous() for name, t in state.items()})
+        if self._guard:
+            self._guard.check_images()
+        content = _serialised(state)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:
@@ -93,6 +108,10 @@ class Checkpoint:
         self._due = start + (self._seconds and max(self._seconds, cost / MAX_TIME_SAVING))
 
 
+def _serialised(state: dict[str, Tensor]) -> bytes:
+    return save({name: tensor.detach().cpu().contiguous() for name, tensor in state.items()})
+
+
 def _read_whole(path: Path) -> bytes:
     if not path.exists():
         return b""
@@ -100,5 +119,5 @@ def _read_whole(path: Path) -> bytes:
     digest, content = stored[:DIGEST_BYTES], stored[DIGEST_BYTES:]
     if hashlib.sha256(content).digest() == digest:
         return content
-    print(f"{path} is damaged, so training starts over.")
+    logger.warning(f"{path} is damaged, so training starts over.")
     return b""

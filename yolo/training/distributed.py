@@ -2,11 +2,10 @@
 
 import os
 import shlex
-import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, distributed, nn
@@ -51,7 +50,7 @@ def launch(module: str, settings: Settings) -> None:
 
 @contextmanager
 def process_group(settings: Settings) -> Iterator[Settings]:
-    """The settings of this process, with a GPU of its own. Only process 0 logs."""
+    """The settings of this process, with a GPU of its own."""
     if not distributed.is_torchelastic_launched():
         yield settings
         return
@@ -61,8 +60,7 @@ def process_group(settings: Settings) -> Iterator[Settings]:
         device = torch.device("cuda", (device.index or 0) + int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    with redirect_stdout(sys.stdout if is_main_process() else None):
-        yield settings.model_copy(update={"device": str(device)})
+    yield settings.model_copy(update={"device": str(device)})
     distributed.destroy_process_group()
 
 

@@ -1,5 +1,6 @@
-"""Starting from an earlier model: every layer and row that still means the same is kept."""
+"""Fine-tuning: every weight of an earlier model that still means the same is kept."""
 
+import logging
 from pathlib import Path
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from yolo.core.spec import ModelSpec
 from yolo.errors import UserError, listing
-from yolo.models.network import Network
+from yolo.models.network import Network, parameters_of
 from yolo.utils.text import name_key
 
 NEVER = -100.0  # the logit of a class that an untrained model must not report
@@ -21,6 +22,8 @@ VOC_NAMES = {
     "tvmonitor": "tv",
 }
 SYNONYMS = VOC_NAMES | {coco: voc for voc, coco in VOC_NAMES.items()}
+
+logger = logging.getLogger(__name__)
 
 
 def transfer_weights(spec: ModelSpec, source: Network, path: Path, will_train: bool) -> Network:
@@ -45,36 +48,28 @@ def transfer_weights(spec: ModelSpec, source: Network, path: Path, will_train: b
     model = type(source)(spec.model_copy(update={key: getattr(earlier, key) for key in inherited}))
     if new:
         fate = "they start afresh" if will_train else "it finds none of them"
-        print(f"{path.name} does not know {listing(new)}, so {fate}.")
+        logger.info(f"{path.name} does not know {listing(new)}, so {fate}.")
 
-    own = model.state_dict()
-    places = torch.tensor([*range(5), *(-1 if label is None else 5 + label for label in labels)])
-    for name, tensor in source.state_dict().items():
-        part = model.part_of(name)
-        if name in own and (part == "body" or (part == "head" and same_cells)):
-            own[name].copy_(tensor)
-        elif part == "rows" and same_slots:
-            if name.endswith(".bias") and not will_train:
-                own[name].fill_(NEVER)
-            _copy_rows(own[name], tensor, places, 5 + len(earlier.known_classes))
+    indices = torch.tensor([*range(5), *(-1 if label is None else 5 + label for label in labels)])
+    by_class, stored = parameters_of(model.class_layers()), source.state_dict()
+    by_grid = {
+        t for layer in model.grid_layers() for t in layer.state_dict(keep_vars=True).values()
+    }
+    for name, own in model.state_dict(keep_vars=True).items():
+        if own in by_class:
+            if same_slots:
+                if own.ndim == 1 and not will_train:  # a bias
+                    own.data.fill_(NEVER)
+                _copy_outputs(own.data, stored[name], indices, 5 + len(earlier.known_classes))
+        elif name in stored and (same_cells or own not in by_grid):
+            own.data.copy_(stored[name])
     return model
 
 
 def _require_same_network(spec: ModelSpec, source: Network, path: Path) -> None:
-    earlier = source.spec
-    for key, same, wanted in (
-        ("model.name", earlier.params.name == spec.params.name, earlier.params.name),
-        ("model.backbone", _family(earlier) == _family(spec), earlier.params.backbone),
-        ("model.cfg", earlier.cfg == spec.cfg, f"{earlier.params.cfg} as it was then"),
-        ("data.image_size", source.accepts(spec.image_size), earlier.image_size),
-    ):
-        if not same:
-            raise UserError(f"model.pretrained: {path} needs {key} {wanted}")
-
-
-def _family(spec: ModelSpec) -> str:
-    """A timm name without the tag of its weights."""
-    return spec.params.backbone.split(".")[0]
+    name = source.spec.params.name
+    if needed := source.needed_param(spec) if name == spec.params.name else f"model.name {name}":
+        raise UserError(f"model.pretrained: {path} needs {needed}")
 
 
 def _require_scorable(earlier: ModelSpec, path: Path, same_slots: bool, knows_any: bool) -> None:
@@ -92,7 +87,7 @@ def _require_scorable(earlier: ModelSpec, path: Path, same_slots: bool, knows_an
 
 
 def _earlier_labels(classes: list[str], known: list[str], path: Path) -> list[int | None]:
-    """Each class's place among the `known`, if it has one."""
+    """Each class's index among the `known`, if it has one."""
     keys, wanted = list(map(name_key, known)), list(map(name_key, classes))
     labels: list[int | None] = []
     for key in wanted:
@@ -104,7 +99,7 @@ def _earlier_labels(classes: list[str], known: list[str], path: Path) -> list[in
     return labels
 
 
-def _copy_rows(target: Tensor, source: Tensor, places: Tensor, source_length: int) -> None:
-    """Both hold one row for each anchor, end to end. A value whose place is -1 stays."""
-    kept, rows = places >= 0, source.unflatten(0, (-1, source_length))
-    target.unflatten(0, (-1, len(places)))[:, kept] = rows[:, places[kept]]
+def _copy_outputs(target: Tensor, source: Tensor, indices: Tensor, source_values: int) -> None:
+    """Both hold 5 + classes outputs for each anchor, end to end. One whose index is -1 stays."""
+    kept, by_anchor = indices >= 0, source.unflatten(0, (-1, source_values))
+    target.unflatten(0, (-1, len(indices)))[:, kept] = by_anchor[:, indices[kept]]

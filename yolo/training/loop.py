@@ -1,5 +1,6 @@
 """The training loop."""
 
+import logging
 import math
 import time
 from collections.abc import Callable
@@ -7,23 +8,28 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from tqdm import tqdm
+from torch import Tensor
 
+from yolo.config.model import ModelParams
 from yolo.config.settings import Settings
+from yolo.config.train import TrainParams
 from yolo.core.manifest import Manifest, Snapshot, manifest_path
 from yolo.errors import UserError
 from yolo.models.batch import LOSS_PARTS
-from yolo.models.device import describe_device, prepare_device, training_precision
+from yolo.models.device import choose_device, describe_device, move_to, training_precision
+from yolo.models.fusion import fused_for_training
 from yolo.models.network import Network
-from yolo.params import ModelParams, TrainParams
 from yolo.training import distributed
 from yolo.training.batches import Batches
-from yolo.training.checkpoint import Checkpoint, describe_run
+from yolo.training.checkpoint import Checkpoint, run_digest
 from yolo.training.monitor import Monitor
 from yolo.training.start import starting_model
 from yolo.training.trainer import Trainer
+from yolo.utils.progress import progress_bar
 
 HISTORY_COLUMNS = ("epoch", "total", *LOSS_PARTS)
+
+logger = logging.getLogger(__name__)
 
 
 class History(NamedTuple):
@@ -44,31 +50,31 @@ def train(
     settings: Settings,
     checkpoint: Checkpoint,
 ) -> tuple[Network, History]:
-    """The model does not depend on `validation`, which is only logged."""
-    if (
-        params.batch_size % distributed.world_size()
-        or params.batch_size < 2 * distributed.world_size()
-    ):
+    """The model does not depend on `validation`. This seeds torch's global generator."""
+    processes, device = distributed.world_size(), choose_device(settings)
+    if params.batch_size % processes or params.batch_size < 2 * processes:
         raise UserError(
-            f"train.batch_size: {params.batch_size} is the batch of all {distributed.world_size()} processes, "
+            f"train.batch_size: {params.batch_size} is the batch of all {processes} processes, "
             "so it must divide among them, with 2 images or more for each"
         )
-    device = prepare_device(settings)
     torch.manual_seed(params.seed)
     model = starting_model(manifest, model_params, params)
     if description := model.describe():
-        print(description)
+        logger.info(description)
     if not params.epochs:
         return model.eval(), History([], [])
-    print(model.describe_reach(manifest.truth.objects))
+    logger.info(model.describe_reach(manifest.truth.objects))
     if model.spec.is_pretrained:
         model.backbone.eval()  # a few hundred images would only disturb its statistics
         model.freeze(params.frozen_stride)  # the layers on the largest maps are the slowest
 
+    data = [manifest_path(manifest.folder), *manifest.paths, *validation.paths]
+    digest = run_digest(data, model, params)
     try:
-        files = [manifest_path(manifest.folder), *manifest.paths, *validation.paths]
-        run = describe_run(files, model.spec, model_params, params)
-        history = _fit(model.on(device), manifest, validation, params, settings, checkpoint, run)
+        with fused_for_training(move_to(model, device)):
+            run = _Run(model, manifest, validation, params, settings)
+            run.resume(checkpoint, digest)
+            history = run.finish(checkpoint)
     except torch.OutOfMemoryError:
         raise UserError(
             f"{describe_device(device)} is out of memory: lower train.batch_size "
@@ -78,71 +84,93 @@ def train(
     return model.eval(), history
 
 
-def _fit(
-    model: Network,
-    manifest: Manifest,
-    validation: Validation,
-    params: TrainParams,
-    settings: Settings,
-    checkpoint: Checkpoint,
-    run: bytes,
-) -> History:
-    device, quiet = model.mean.device, not distributed.is_main_process()
-    precision = training_precision(device, model.gains_from_bfloat16, settings)
-    batches = Batches(manifest, model, params, settings)
-    trainer = Trainer(model, params, batches.sampler, precision)
-    steps = trainer.epoch_steps * params.epochs
-    own_batch = params.batch_size // distributed.world_size()
-    monitor = Monitor(
-        validation.paths, params.epochs, trainer.epoch_steps, own_batch, settings.workers
-    )
-    machine = f"{describe_device(device)} in {str(precision).removeprefix('torch.')}"
-    machine += f", {distributed.world_size()} processes" * (distributed.world_size() > 1)
-    machine += ", not repeatably" * (not settings.deterministic)
+class _Run:
+    def __init__(
+        self,
+        model: Network,
+        manifest: Manifest,
+        validation: Validation,
+        params: TrainParams,
+        settings: Settings,
+    ) -> None:
+        self.manifest, self.params, self.score = manifest, params, validation.score
+        precision = training_precision(model.device, model.gains_from_bfloat16, settings)
+        self.machine = _describe_machine(model.device, precision, settings)
+        self.batches = Batches(manifest, model, params, settings)
+        self.trainer = Trainer(model, params, self.batches.sampler, precision)
+        self.steps = self.trainer.epoch_steps * params.epochs
+        own_batch = params.batch_size // distributed.world_size()
+        self.monitor = Monitor(
+            validation.paths, params.epochs, self.trainer.epoch_steps, own_batch, settings.workers
+        )
 
-    if saved := checkpoint.open(run, machine, device):
-        # Optimisers make their state, and DistributedDataParallel settles the order of its sums,
-        # in a first step. All that it learns is overwritten.
-        trainer.step(next(batches.from_step(0)))
-        trainer.restore(saved)
-        monitor.table = saved["validation"]
-    first = trainer.steps_done
-    kept = "streamed from disk" if batches.images.streams else "held in memory"
-    resuming = f". Resuming after step {first} of {steps}" * (first > 0)
-    print(f"Training on {machine}: {len(manifest.files)} images, {kept}{resuming}", flush=True)
-    if drawn := batches.sampler.background_count:
-        backgrounds = int((manifest.object_counts == 0).sum())
-        print(f"An epoch draws {drawn} of the {backgrounds} backgrounds, the hardest most often.")
+    def resume(self, checkpoint: Checkpoint, digest: bytes) -> None:
+        if saved := checkpoint.open(digest, self.machine, self.trainer.device):
+            # Optimisers make their state, and DistributedDataParallel settles the order of its
+            # sums, in a first step. All that it learns is overwritten.
+            self.trainer.step(next(self.batches.from_step(0)))
+            self.trainer.restore(saved)
+            self.monitor.table = saved["snapshots"]
 
-    start, monitoring, shown = time.perf_counter(), 0.0, {}
-    with tqdm(total=steps, initial=first, unit="step", mininterval=1, disable=quiet) as progress:
-        for batch in batches.from_step(first):
-            trainer.step(batch)
-            progress.update()
-            epoch, steps_into_next = divmod(trainer.steps_done, trainer.epoch_steps)
-            if not steps_into_next:
-                losses = trainer.losses[epoch - 1].tolist()
-                _require_finite(math.isfinite(sum(losses)), epoch)
-                progress.set_description(f"epoch {epoch}/{params.epochs}", refresh=False)
-                shown["loss"] = sum(losses)
-            if trainer.steps_done in monitor.steps and not quiet:
-                paused = time.perf_counter()
-                with trainer.evaluating() as averaged:
-                    shown["val_map"] = validation.score(
-                        monitor.detect(averaged, trainer.steps_done)
-                    )
-                monitoring += time.perf_counter() - paused
-            progress.set_postfix(shown, refresh=False)
-            if checkpoint.is_due:
-                checkpoint.save(trainer.state() | {"validation": monitor.table})
-    seconds = time.perf_counter() - start
-    print(f"{steps - first} steps took {seconds:.2f} s, with {monitoring:.2f} s of validation")
-    trainer.average.swap()
-    rows = ([epoch, sum(parts), *parts] for epoch, parts in enumerate(trainer.losses.tolist(), 1))
-    return History(
-        [dict(zip(HISTORY_COLUMNS, row, strict=True)) for row in rows],
-        [monitor.snapshot(step) for step in monitor.steps],
-    )
+    def finish(self, checkpoint: Checkpoint) -> History:
+        trainer, monitor, first = self.trainer, self.monitor, self.trainer.steps_done
+        self._log_start()
+        start, validating, shown = time.perf_counter(), 0.0, {}
+        with progress_bar(total=self.steps, initial=first, unit="step", mininterval=1) as bar:
+            for batch in self.batches.from_step(first):
+                trainer.step(batch)
+                step = trainer.steps_done
+                epoch, steps_into_next = divmod(step, trainer.epoch_steps)
+                if not steps_into_next:
+                    shown["loss"] = float(trainer.losses[epoch - 1].sum())
+                    _require_finite(math.isfinite(shown["loss"]), epoch)
+                    bar.set_description(f"epoch {epoch}/{self.params.epochs}", refresh=False)
+                if step in monitor.steps and distributed.is_main_process():
+                    paused = time.perf_counter()
+                    with trainer.evaluating() as averaged:
+                        shown["val_map"] = self.score(monitor.detect(averaged, step))
+                    validating += time.perf_counter() - paused
+                bar.set_postfix(shown, refresh=False)
+                bar.update()
+                # After the last step too, so that a failure from here on costs no training.
+                if checkpoint.is_due or step == self.steps:
+                    checkpoint.save(self._state())
+        seconds = time.perf_counter() - start
+        logger.info(
+            f"{self.steps - first} steps took {seconds:.2f} s, {validating:.2f} s on validation"
+        )
+        trainer.ema.swap()
+        losses = [
+            dict(zip(HISTORY_COLUMNS, [epoch, sum(parts), *parts], strict=True))
+            for epoch, parts in enumerate(trainer.losses.tolist(), 1)
+        ]
+        return History(losses, [monitor.snapshot(step) for step in monitor.steps])
+
+    def _state(self) -> dict[str, Tensor]:
+        return self.trainer.state() | {"snapshots": self.monitor.table}
+
+    def _log_start(self) -> None:
+        params, first = self.params, self.trainer.steps_done
+        kept = "streamed from disk" if self.batches.images.streams else "held in memory"
+        resuming = f". Resuming after step {first} of {self.steps}" if first else ""
+        images = len(self.manifest.files)
+        logger.info(f"Training on {self.machine}: {images} images, {kept}{resuming}")
+        logger.info(
+            f"{params.epochs} epochs in batches of {params.batch_size}, with {params.optimizer} at "
+            f"learning rate {params.learning_rate:g} and weight decay {params.weight_decay:g}"
+        )
+        if drawn := self.batches.sampler.background_count:
+            total = int((self.manifest.object_counts == 0).sum())
+            logger.info(f"An epoch draws {drawn} of {total} backgrounds, the hardest most often")
+
+
+def _describe_machine(device: torch.device, precision: torch.dtype, settings: Settings) -> str:
+    parts = [f"{describe_device(device)} in {str(precision).removeprefix('torch.')}"]
+    if (processes := distributed.world_size()) > 1:
+        parts.append(f"{processes} processes")
+    if not settings.deterministic:
+        parts.append("not deterministic")
+    return ", ".join(parts)
 
 
 def _require_finite(finite: bool, epoch: int) -> None:

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, box_convert
 
+from yolo.config.fields import MIN_SCORE
 from yolo.core.boxes import Detections
 from yolo.core.manifest import Snapshot
 from yolo.core.pictures import read_batches
 from yolo.models.network import Network
-from yolo.params import MIN_SCORE
 from yolo.utils.parallel import in_batches
 
 MIN_POINTS, MAX_POINTS = 2, 5
@@ -41,7 +41,7 @@ class Monitor:
         tables: list[Tensor] = []
         batches = in_batches(self._paths, self._batch_size)
         for pixels in read_batches(batches, model.spec.image_size, self._workers):
-            images = torch.from_numpy(pixels).to(model.mean.device).permute(0, 3, 1, 2).float()
+            images = torch.from_numpy(pixels).to(model.device).permute(0, 3, 1, 2).float()
             for predictions in model.rows(images, clip=True).cpu():
                 found = _suppress(predictions, model.spec.max_detections).double()
                 origin = found.new_tensor([step, len(tables)]).expand(len(found), 2)

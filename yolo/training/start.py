@@ -1,26 +1,26 @@
-"""The network as training finds it: random, from ImageNet, or from an earlier model."""
+"""The network as training finds it: random, from ImageNet, or an earlier model to fine-tune."""
 
 import hashlib
 from pathlib import Path
 
 import numpy as np
 
+from yolo.config.model import ModelParams
+from yolo.config.train import TrainParams
 from yolo.core.boxes import sizes
 from yolo.core.manifest import Manifest
-from yolo.core.spec import read_spec, refuse_unused
+from yolo.core.spec import read_spec
 from yolo.errors import UserError
 from yolo.models.factory import network_class
 from yolo.models.file import load_model
 from yolo.models.network import Network
-from yolo.params import ModelParams, TrainParams
 from yolo.training.finetune import transfer_weights
 
 
 def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams) -> Network:
-    kind, box_sizes = network_class(params.name), sizes(manifest.truth.objects.boxes)
-    spec = kind.plan(params, manifest.classes, manifest.image_size, box_sizes)
-    refuse_unused(spec.params)
-    path = kind.starting_weights(params)
+    network, box_sizes = network_class(params.name), sizes(manifest.truth.objects.boxes)
+    spec = network.plan(params, manifest.classes, manifest.image_size, box_sizes)
+    path = network.starting_weights(params)
     spec = spec.model_copy(
         update={
             # The folder may be an absolute path, which has no place in a file that is shared.
@@ -30,17 +30,14 @@ def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams)
             "symmetric": 0 < recipe.augment.flip < 1,
         }
     )
-    if path and (earlier := _earlier_model(params, path)):
+    earlier = network.load_native(params) or (
+        load_model(path) if path and read_spec(path) else None
+    )
+    if path and earlier:
         return transfer_weights(spec, earlier, path, will_train=recipe.epochs > 0)
     if not recipe.epochs:
         raise UserError("train.epochs: 0 only scores a model, but model.pretrained is not one")
-    model = kind(spec)
+    model = network(spec)
     if path:
         model.load_backbone(path)
     return model
-
-
-def _earlier_model(params: ModelParams, path: Path) -> Network | None:
-    if params.weights:
-        return load_model(params.local_file("cfg"), path, params.local_file("names"))
-    return load_model(path) if read_spec(path) else None

@@ -13,11 +13,13 @@ class TargetStore:
         truth = manifest.truth
         starts = truth.starts(len(manifest.files))
         self._starts = torch.tensor(starts, device=device)
-        self._places = torch.arange(int(np.diff(starts).max()), device=device)
+        self._offsets = torch.arange(int(np.diff(starts).max()), device=device)
         self._boxes = torch.tensor(truth.boxes, dtype=torch.float32, device=device)
         self._labels = torch.tensor(np.where(truth.crowds, CROWD, truth.labels), device=device)
 
     def __getitem__(self, images: Tensor) -> Targets:
-        rows = self._starts[images, None] + self._places
-        real = rows < self._starts[images + 1, None]
-        return Targets(self._boxes[rows * real], self._labels[rows * real].where(real, PADDING))
+        indices = self._starts[images, None] + self._offsets
+        real = indices < self._starts[images + 1, None]
+        return Targets(
+            self._boxes[indices * real], self._labels[indices * real].where(real, PADDING)
+        )

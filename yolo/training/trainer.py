@@ -6,15 +6,17 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
+from yolo.config.train import TrainParams
 from yolo.models.assign import in_ignore_regions
 from yolo.models.batch import LOSS_PARTS
 from yolo.models.network import Network
-from yolo.params import TrainParams
 from yolo.training import distributed
 from yolo.training.augment import augment
 from yolo.training.batches import Batch, seed_for
-from yolo.training.optimizers import ModelEma, build_optimizers, lr_factor
+from yolo.training.ema import ModelEma
+from yolo.training.optimizers import build_optimizers
 from yolo.training.sampler import HardNegativeSampler
+from yolo.training.schedules import lr_factor
 
 
 class Trainer:
@@ -29,14 +31,14 @@ class Trainer:
     ) -> None:
         self.model, self.params, self.precision = model, params, precision
         self.device, self.sampler, self.epoch_steps = (
-            model.mean.device,
+            model.device,
             sampler,
             sampler.epoch_steps,
         )
         self.forward = distributed.data_parallel(model)
         self.optimizers = build_optimizers(model, params)
         self.scaler = torch.GradScaler(self.device.type, enabled=precision == torch.float16)
-        self.average = ModelEma(model, params.ema)
+        self.ema = ModelEma(model, params.ema)
         self.losses = torch.zeros(params.epochs, len(LOSS_PARTS), device=self.device)  # means
         self.steps_done = 0
         cuda = self.device.type == "cuda"
@@ -58,7 +60,7 @@ class Trainer:
         factor = lr_factor(self.steps_done, self.epoch_steps * self.params.epochs, self.params)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = group["peak"] * factor
+                group["lr"] = group["initial_lr"] * factor
             self.scaler.step(optimizer)
             optimizer.zero_grad()
         self.scaler.update()
@@ -66,15 +68,15 @@ class Trainer:
             parts.detach() / self.epoch_steps
         )
         self.steps_done += 1
-        self.average.update(self.steps_done)
+        self.ema.update(self.steps_done)
 
     @contextmanager
     def evaluating(self) -> Iterator[Network]:
         """The model as it would be saved now: the averaged weights, in eval mode."""
         modes = [(module, module.training) for module in self.model.modules()]
-        self.average.swap()
+        self.ema.swap()
         yield self.model.eval()
-        self.average.swap()
+        self.ema.swap()
         for module, training in modes:
             module.training = training
 
@@ -88,10 +90,10 @@ class Trainer:
             for _, moment in sorted(optimizer.state[weight].items())
         ]
         scales = [value for value in vars(self.scaler).values() if isinstance(value, Tensor)]
-        others = enumerate([*moments, *scales, *self.average.tensors])
+        others = enumerate([*moments, *scales, *self.ema.tensors])
         return {
             **self.model.state_dict(prefix="model."),
-            **{f"optimising.{place}": tensor for place, tensor in others},
+            **{f"optimizer.{index}": tensor for index, tensor in others},
             "difficulty": self.sampler.difficulty,
             "order": self.sampler.order,
             "losses": self.losses,

@@ -42,6 +42,10 @@ def run(
     origin = f" (from {params_file})" if params_file and threshold is None else ""
     threshold = params.evaluate.threshold if threshold is None else threshold
     detect = None if is_onnx(model) else params.detect
+    if not is_onnx(model):
+        from yolo.app.torch_settings import configure_torch
+
+        configure_torch(settings)
     detector = Detector.load(model, threshold, detect, settings, weights=weights, names=names)
     print(f"Detecting on {detector.engine.device} at threshold {threshold:g}{origin}")
 

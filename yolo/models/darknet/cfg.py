@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from yolo.config.fields import MAX_IMAGE_SIZE
+from yolo.config.model import MAX_ANCHORS
 from yolo.core.anchors import Grid
-from yolo.core.spec import MAX_WEIGHTS
+from yolo.core.spec import MAX_VALUES, MAX_WEIGHTS
 from yolo.errors import UserError, listing
 from yolo.models.darknet.sections import Section, read_sections
-from yolo.params import MAX_IMAGE
 from yolo.utils.text import read_text
 
 ACTIVATIONS = ("leaky", "linear", "relu", "logistic", "mish", "swish")
 MAX_CFG_BYTES = 2**20
+MAX_LAYERS, MAX_POOL_SIZE = 4096, 128
 IMAGE = -1  # as a layer's input
 
 
@@ -75,7 +77,7 @@ class Shortcut(Layer):
 
 @dataclass(frozen=True)
 class Dropout(Layer):
-    share: float
+    probability: float
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,8 @@ class Cfg:
         self.origin, sections = origin, read_sections(text, origin)
         if not sections or sections[0].name not in ("net", "network"):
             raise UserError(f"{origin}: not a Darknet cfg, which starts with [net]")
+        if len(sections) > MAX_LAYERS:
+            raise UserError(f"{origin}: {len(sections):,} layers, over the limit of {MAX_LAYERS:,}")
         self.size = _input_size(sections[0])
         self.layers: list[Layer] = []
         for section in sections[1:]:
@@ -110,17 +114,19 @@ class Cfg:
         """Of each layer's map."""
         sides: list[int] = []
         for layer in self.layers:
-            given = {image_size if place == IMAGE else sides[place] for place in layer.inputs}
+            given = {image_size if index == IMAGE else sides[index] for index in layer.inputs}
             sides.append(layer.side(min(given)))
             if len(given) > 1:
                 fault = f"would join maps with sides {listing(sorted(given))}"
             elif not 0 < sides[-1] <= 2 * image_size:
                 fault = f"would give a map with side {sides[-1]}"
+            elif (values := sides[-1] ** 2 * layer.channels) > MAX_VALUES:
+                fault = f"would give a map of {values:,} values, over the limit of {MAX_VALUES:,}"
             elif isinstance(layer, Yolo) and image_size % sides[-1]:
                 fault = f"would have {sides[-1]} cells a side, which do not divide the image"
             else:
                 continue
-            advice = ". Try a multiple of 32" * (image_size % 32 > 0)
+            advice = ". Try a multiple of 32" if image_size % 32 else ""
             raise layer.section.error(f"{fault}, at an image size of {image_size}{advice}")
         return sides
 
@@ -129,10 +135,10 @@ class Cfg:
         sides = self.sides(image_size)
         return [Grid(cell=image_size // sides[n], anchors=h.anchors) for n, h in self.heads.items()]
 
-    def sources(self, place: int) -> set[int]:
+    def sources(self, index: int) -> set[int]:
         """The layers whose output reaches this one."""
-        found = set(self.layers[place].inputs)
-        for earlier in reversed(range(place)):
+        found = set(self.layers[index].inputs)
+        for earlier in reversed(range(index)):
             if earlier in found:
                 found.update(self.layers[earlier].inputs)
         return found
@@ -146,16 +152,18 @@ class Cfg:
             case "maxpool" | "max":
                 stride = section.integer("stride", 1)
                 size = section.integer("size", stride)
-                padding = section.integer("padding", size - 1, least=0)
+                if size > MAX_POOL_SIZE:
+                    raise section.error(f"is over the limit of {MAX_POOL_SIZE}", "size")
+                padding = section.integer("padding", size - 1, minimum=0)
                 if padding > 2 * (size - 1):
                     raise section.error("leaves windows with no pixel", "padding")
                 return MaxPool(section, last, channels, size, stride, padding)
             case "upsample":
                 return Upsample(section, last, channels, section.integer("stride", 2))
             case "dropout":
-                if not 0 <= (share := section.number("probability", 0.2)) < 1:
+                if not 0 <= (probability := section.number("probability", 0.2)) < 1:
                     raise section.error("should be from 0 to under 1", "probability")
-                return Dropout(section, last, channels, share)
+                return Dropout(section, last, channels, probability)
             case "route":
                 return self._route(section)
             case "shortcut":
@@ -169,24 +177,24 @@ class Cfg:
 
     def _route(self, section: Section) -> Route:
         inputs, groups = self._earlier(section, "layers"), section.integer("groups", 1)
-        widths = [self.layers[place].channels for place in inputs]
+        widths = [self.layers[index].channels for index in inputs]
         if any(width % groups for width in widths):
             raise section.error(f"does not divide {listing(widths)} channels", "groups")
-        if (group_id := section.integer("group_id", 0, least=0)) >= groups:
+        if (group_id := section.integer("group_id", 0, minimum=0)) >= groups:
             raise section.error(f"should be under groups={groups}", "group_id")
         return Route(section, inputs, sum(widths) // groups, groups, group_id)
 
     def _earlier(self, section: Section, key: str) -> list[int]:
         here = len(self.layers)
-        places = [place + here if place < 0 else place for place in section.integers(key)]
-        if not all(0 <= place < here for place in places):
+        indices = [index + here if index < 0 else index for index in section.integers(key)]
+        if not all(0 <= index < here for index in indices):
             raise section.error(f"should name earlier layers; this is layer {here}", key)
-        return places
+        return indices
 
     def _check_heads(self) -> None:
         """Other classes need another last convolution, so nothing else may depend on that."""
-        for place, head in self.heads.items():
-            last = self.convolutions.get(place - 1)
+        for index, head in self.heads.items():
+            last = self.convolutions.get(index - 1)
             if not last or last.normalised or last.groups > 1 or last.activation != "linear":
                 raise head.section.error(
                     "should follow a linear [convolutional] without batch_normalize or groups"
@@ -196,8 +204,8 @@ class Cfg:
             if last.channels != (wanted := len(head.anchors) * (5 + head.class_count)):
                 sum_ = f"{len(head.anchors)} anchors x (5 + {head.class_count} classes)"
                 raise last.section.error(f"should have {sum_} = {wanted} filters", "filters")
-            for layer in self.layers[place + 1 :]:
-                if {place - 1, place} & set(layer.inputs):
+            for layer in self.layers[index + 1 :]:
+                if {index - 1, index} & set(layer.inputs):
                     line = head.section.line
                     raise layer.section.error(f"cannot build on the [yolo] of line {line}")
 
@@ -209,13 +217,13 @@ def read_cfg(path: Path) -> Cfg:
 def _input_size(net: Section) -> int:
     """The rest of [net] is about Darknet's own training."""
     size = net.integer("width")
-    if size > MAX_IMAGE:
-        raise net.error(f"is over the limit of {MAX_IMAGE}", "width")
+    if size > MAX_IMAGE_SIZE:
+        raise net.error(f"is over the limit of {MAX_IMAGE_SIZE}", "width")
     if net.integer("height") != size:
         raise net.error(f"is not supported: the input is a square, and width is {size}", "height")
     if net.integer("channels", 3) != 3:
         raise net.error("is not supported: the input is RGB", "channels")
-    if net.integer("letter_box", 0, least=0):
+    if net.integer("letter_box", 0, minimum=0):
         raise net.error("is not supported: pictures are stretched", "letter_box")
     return size
 
@@ -233,7 +241,7 @@ def _convolution(section: Section, inputs: list[int], in_channels: int) -> Convo
     if in_channels % groups or filters % groups:
         raise section.error(f"does not divide {in_channels} inputs and {filters} filters", "groups")
     pad, padding, normalised = (
-        section.integer(key, 0, least=0) for key in ("pad", "padding", "batch_normalize")
+        section.integer(key, 0, minimum=0) for key in ("pad", "padding", "batch_normalize")
     )
     window = size, stride, 2 * (size // 2 if pad else padding)
     activation = _activation(section, "logistic")
@@ -245,11 +253,13 @@ def _convolution(section: Section, inputs: list[int], in_channels: int) -> Convo
 def _yolo(section: Section, inputs: list[int], channels: int) -> Yolo:
     sides, count = section.numbers("anchors"), section.integer("num", 1)
     mask = section.integers("mask", ",".join(map(str, range(count))))
+    if len(mask) > MAX_ANCHORS:
+        raise section.error(f"is over the limit of {MAX_ANCHORS:,} anchors", "mask")
     if len(sides) % 2 or min(sides) <= 0:
         raise section.error("should be pairs of a positive width and height", "anchors")
-    if not all(0 <= place < min(count, len(sides) // 2) for place in mask):
+    if not all(0 <= index < min(count, len(sides) // 2) for index in mask):
         raise section.error(f"is outside its {len(sides) // 2} anchors and num={count}", "mask")
     if (scale := section.number("scale_x_y", 1)) <= 0:
         raise section.error("should be positive", "scale_x_y")
-    anchors = [(sides[2 * place], sides[2 * place + 1]) for place in mask]
+    anchors = [(sides[2 * index], sides[2 * index + 1]) for index in mask]
     return Yolo(section, inputs, channels, anchors, section.integer("classes", 20), scale)

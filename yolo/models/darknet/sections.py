@@ -66,9 +66,9 @@ class Section:
             raise self.error("should hold only whole numbers", key)
         return list(map(int, values))
 
-    def integer(self, key: str, default: int | None = None, least: int = 1) -> int:
-        if not (value := self.number(key, default)).is_integer() or value < least:
-            raise self.error(f"should be a whole number, {least} or more", key)
+    def integer(self, key: str, default: int | None = None, minimum: int = 1) -> int:
+        if not (value := self.number(key, default)).is_integer() or value < minimum:
+            raise self.error(f"should be a whole number, {minimum} or more", key)
         return int(value)
 
     def refuse_the_rest(self) -> None:

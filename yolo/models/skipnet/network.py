@@ -6,18 +6,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from yolo.config.networks.skipnet import STRIDE, SkipNetParams
 from yolo.core.anchors import build_grids
 from yolo.core.boxes import Array, Truth
 from yolo.core.reach import SHARED_SLOT, describe_misses
-from yolo.core.spec import MAX_WEIGHTS, ModelSpec, Preprocessing
+from yolo.core.spec import MAX_WEIGHTS, ModelSpec, Preprocessing, new_spec
 from yolo.errors import UserError
 from yolo.models.assign import in_ignore_regions
 from yolo.models.batch import Outputs, Targets
-from yolo.models.network import Network, split_rows
+from yolo.models.network import Network, split_outputs
 from yolo.models.slots import Slots
-from yolo.params import ModelParams
 
-STRIDE, FEATURES, HIDDEN = 16, 32, (4096, 2048)
+FEATURES, HIDDEN = 32, (4096, 2048)
 EMPTY_SIZE = 0.75  # the width and height that an empty slot is taught
 
 
@@ -54,10 +54,12 @@ class Block(nn.Module):
 class SkipNet(Network):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        self.row_length, (grid,) = 5 + len(spec.known_classes), spec.grids
+        self.values_per_anchor, (grid,) = 5 + len(spec.known_classes), spec.grids
         self.slot_count = (spec.image_size // grid.cell) ** 2 * len(grid.anchors)
+        if len(grid.anchors) != len(spec.params.anchors):
+            raise UserError("grids: its anchors are not those of params.anchors")
         inputs = FEATURES * (spec.image_size // STRIDE) ** 2
-        outputs = self.slot_count * self.row_length
+        outputs = self.slot_count * self.values_per_anchor
         if (weights := inputs * HIDDEN[0] + HIDDEN[1] * (HIDDEN[0] + outputs)) > MAX_WEIGHTS:
             raise UserError(
                 f"skipnet would have {weights:,} weights, over the limit of {MAX_WEIGHTS:,}: "
@@ -78,7 +80,7 @@ class SkipNet(Network):
         output = nn.Linear(HIDDEN[1], outputs)
         # Every slot starts empty. Silencing random outputs would kill most of the hidden ReLUs.
         nn.init.zeros_(output.weight)
-        biases = output.bias.detach().zero_().view(-1, self.row_length)
+        biases = output.bias.detach().zero_().view(-1, self.values_per_anchor)
         biases[:, 2:4], biases[:, 4] = EMPTY_SIZE, -math.log(self.slot_count)
         self.head = nn.ModuleDict({"hidden": hidden, "output": output})
         self.ratios: Tensor
@@ -86,21 +88,18 @@ class SkipNet(Network):
 
     @classmethod
     def plan(
-        cls, params: ModelParams, classes: list[str], image_size: int, box_sizes: Array
+        cls, params: SkipNetParams, classes: list[str], image_size: int, box_sizes: Array
     ) -> ModelSpec:
-        if len(params.grid_size) > 1:
-            raise UserError(f"model.grid_size: skipnet takes one grid, not {params.grid_size}")
-        if not isinstance(params.anchors[0], int | float):
-            raise UserError("model.anchors: skipnet takes ratios only, such as [3, 1, 1/3]")
-        if image_size % STRIDE:
-            raise UserError(f"data.image_size: skipnet needs a multiple of {STRIDE}")
-        return ModelSpec(
+        return new_spec(
             classes=classes,
             image_size=image_size,
             preprocessing=Preprocessing(mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5)),
             params=params,
             grids=build_grids(params.grid_size, params.anchors, box_sizes),
         )
+
+    def class_layers(self) -> list[nn.Module]:
+        return [self.head["output"]]
 
     def describe(self) -> str:
         start = "" if self.spec.is_pretrained else " It has no ImageNet weights, so it starts anew."
@@ -115,24 +114,26 @@ class SkipNet(Network):
     def forward(self, images: Tensor) -> Outputs:
         features = self.head["hidden"](self.backbone(self.normalised(images)))
         with torch.autocast(features.device.type, enabled=False):
-            rows = self.head["output"](features.float())
-        return split_rows(rows.view(-1, self.slot_count, self.row_length))
+            raw = self.head["output"](features.float())
+        return split_outputs(raw.view(-1, self.slot_count, self.values_per_anchor))
 
     def encode(self, targets: Targets, slots: Slots) -> Outputs:
         """What each slot should say, with probabilities in place of logits."""
         order = torch.arange(targets.labels.shape[1], device=targets.labels.device)
-        claims = order.where(targets.labels >= 0, -1)
-        nobody = claims.new_full((len(claims), len(slots)), -1)
-        owners = nobody.scatter_reduce(1, self._slot_of(targets.boxes), claims, "amax")  # the later
-        taken, owners = owners[..., None] >= 0, owners.clamp(min=0)
+        indices = order.where(targets.labels >= 0, -1)
+        unmatched = indices.new_full((len(indices), len(slots)), -1)
+        matched = unmatched.scatter_reduce(
+            1, self._slot_of(targets.boxes), indices, "amax"
+        )  # the later
+        positive, matched = matched[..., None] >= 0, matched.clamp(min=0)
 
-        low, high = targets.boxes.take_along_dim(owners[..., None], dim=1).split(2, dim=-1)
-        shifts = (((low + high) / 2 - slots.centres) / slots.cells).where(taken, 0)
-        sizes = ((high - low) / slots.image_size).where(taken, EMPTY_SIZE)
-        labels = torch.arange(self.row_length - 5, device=owners.device)
-        one_hot = (targets.labels.gather(1, owners)[..., None] == labels).float()
-        classes = one_hot.where(taken, 1 / len(labels))
-        return Outputs(torch.cat([shifts, sizes], dim=-1), taken[..., 0].float(), classes)
+        low, high = targets.boxes.take_along_dim(matched[..., None], dim=1).split(2, dim=-1)
+        shifts = (((low + high) / 2 - slots.centres) / slots.cells).where(positive, 0)
+        sizes = ((high - low) / slots.image_size).where(positive, EMPTY_SIZE)
+        labels = torch.arange(self.values_per_anchor - 5, device=matched.device)
+        one_hot = (targets.labels.gather(1, matched)[..., None] == labels).float()
+        classes = one_hot.where(positive, 1 / len(labels))
+        return Outputs(torch.cat([shifts, sizes], dim=-1), positive[..., 0].float(), classes)
 
     def _slot_of(self, boxes: Tensor) -> Tensor:
         """The cell of each box's centre, and the anchor nearest its ratio by plain difference."""
@@ -144,16 +145,16 @@ class SkipNet(Network):
         return (row * side + column) * len(self.ratios) + anchor
 
     def loss(self, outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
-        """Each part is summed over an image's slots, empty ones too, unless they lie in a crowd."""
-        wanted = self.encode(targets, slots)
+        """Each part is summed over an image's slots, empty ones too, but for ignore regions."""
+        encoded = self.encode(targets, slots)
         parts = [
-            (outputs.offsets - wanted.offsets).square().sum(-1),
+            (outputs.offsets - encoded.offsets).square().sum(-1),
             F.binary_cross_entropy_with_logits(
-                outputs.objectness, wanted.objectness, reduction="none"
+                outputs.objectness, encoded.objectness, reduction="none"
             ),
-            -(wanted.classes * outputs.classes.log_softmax(-1)).sum(-1),
+            -(encoded.classes * outputs.classes.log_softmax(-1)).sum(-1),
         ]
-        counted = (wanted.objectness > 0) | ~in_ignore_regions(slots, targets)
+        counted = (encoded.objectness > 0) | ~in_ignore_regions(slots, targets)
         return (torch.stack(parts) * counted).sum(2).mean(1)
 
     def freeze(self, stride: int) -> None:

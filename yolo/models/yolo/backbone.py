@@ -1,9 +1,6 @@
 """The timm backbone and its ImageNet weights."""
 
-import os
 from pathlib import Path
-
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when timm imports the hub client
 
 import timm
 import torch
@@ -13,7 +10,7 @@ from torch import Tensor, nn
 
 from yolo.core.spec import Preprocessing
 from yolo.errors import UserError
-from yolo.models.fusion import fold_batch_norms
+from yolo.models.fusion import ConvNorm, find_fusable
 
 STRIDES = (8, 16, 32)
 HUB_FILE = "model.safetensors"
@@ -24,16 +21,15 @@ class Backbone(nn.Module):
 
     def __init__(self, name: str) -> None:
         super().__init__()
+        self.name = name
         _config(name)
         try:
             self.body = timm.create_model(name, features_only=True).eval()
             info = self.body.feature_info
             self.strides: list[int] = info.reduction()  # type: ignore[union-attr, operator]
             self.channels = dict(zip(self.strides, info.channels(), strict=True))  # type: ignore[union-attr, operator]
-            with torch.no_grad():
-                maps = self(torch.zeros(1, 3, 64, 64))
-            usable = all(maps[s].shape[1:] == (self.channels[s], 64 // s, 64 // s) for s in STRIDES)
-        except (RuntimeError, AssertionError, KeyError):
+            usable = set(STRIDES) <= set(self.strides) and self._has_true_strides()
+        except (RuntimeError, AssertionError, KeyError, AttributeError):
             usable = False
         if not usable:
             raise UserError(
@@ -41,11 +37,18 @@ class Backbone(nn.Module):
                 "image size; choose a convolutional network"
             )
 
+    @torch.no_grad()
+    def _has_true_strides(self) -> bool:
+        if (images := torch.zeros(1, 3, 64, 64)).is_meta:  # only its weights' shapes are wanted
+            return True
+        maps = self(images)
+        return all(maps[s].shape[1:] == (self.channels[s], 64 // s, 64 // s) for s in STRIDES)
+
     def forward(self, images: Tensor) -> dict[int, Tensor]:
         return dict(zip(self.strides, self.body(images), strict=True))
 
-    def speed_up(self) -> None:
-        fold_batch_norms(self.body, torch.linspace(-9, 9, 3 * 64 * 64).sin().view(1, 3, 64, 64))
+    def fusable_layers(self) -> list[ConvNorm]:
+        return find_fusable(self.body, torch.linspace(-9, 9, 3 * 64 * 64).sin().view(1, 3, 64, 64))
 
     def freeze(self, stride: int) -> None:
         maps = [m.sum() for s, m in self(torch.zeros(1, 3, 64, 64)).items() if s <= stride]
@@ -57,7 +60,10 @@ class Backbone(nn.Module):
                 weight.requires_grad_(gradient is None)
 
     def load_classifier(self, tensors: dict[str, Tensor], origin: Path) -> None:
-        """Take the weights of timm's whole classifier, whose names differ in dots only."""
+        """Take the weights of timm's whole classifier, whose names differ in dots only.
+
+        timm's own loading into a feature extractor passes over missing tensors in silence.
+        """
         offered = {name.replace(".", "_"): tensor for name, tensor in tensors.items()}
         for name, own in self.body.state_dict().items():
             tensor = offered.get(name.replace(".", "_"))

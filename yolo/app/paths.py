@@ -1,0 +1,19 @@
+"""Where things are in a project. dvc.yaml declares the same."""
+
+from pathlib import Path
+
+PARAMS, PIPELINE, LOCK = Path("params.yaml"), Path("dvc.yaml"), Path("dvc.lock")
+EXTRACTED = Path("data/extracted")
+TRAIN, VAL, MONITOR = EXTRACTED / "train", EXTRACTED / "val", EXTRACTED / "monitor"
+
+MODELS, METRICS, REPORTS = Path("models"), Path("metrics"), Path("reports")
+MODEL, ONNX_MODEL = MODELS / "model.safetensors", MODELS / "model.onnx"
+CHECKPOINTS = MODELS / "checkpoints"  # no stage's output, or DVC would delete it before a run
+DATA_SUMMARY, SCORES = METRICS / "data.json", METRICS / "detection.json"
+LOSS, VALIDATION = METRICS / "loss.csv", METRICS / "validation.csv"
+SNAPSHOTS, DETECTIONS = REPORTS / "snapshots.json", REPORTS / "detections.json"
+EVALUATION = REPORTS / "evaluation.json"
+FIGURES, PAGE = REPORTS / "figures", REPORTS / "index.html"
+
+# DVC replaces or deletes these when the pipeline runs.
+OUTPUTS = LOCK, EXTRACTED, MODELS, METRICS, REPORTS

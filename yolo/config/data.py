@@ -1,0 +1,31 @@
+"""The `data` section of params.yaml."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, field_validator
+
+from yolo.config.fields import MAX_IMAGE_SIZE, Flag, Name, Seed
+from yolo.config.schema import Schema
+from yolo.utils.text import name_key, tidy
+
+
+class DataParams(Schema):
+    source: Name = "data/sample.yaml"
+    classes: list[Name] = ["cat", "bus", "pizza"]
+    min_area: NonNegativeFloat = 40000
+    backgrounds: NonNegativeFloat = 3
+    val_split: Name = "val"
+    image_size: int = Field(default=256, ge=64, le=MAX_IMAGE_SIZE)
+    keep_empty: Flag = False
+    skip_bad_images: Flag = False
+    wrong_size: Literal["error", "rescale", "keep"] = "error"
+    crowds_are_objects: Flag = False
+    val_fraction: float = Field(default=0.2, gt=0, lt=1)
+    split_seed: Seed = 0
+
+    @field_validator("classes")
+    @classmethod
+    def _distinct(cls, classes: list[str]) -> list[str]:
+        if len({name_key(name) for name in classes}) < len(classes):
+            raise ValueError("names a class twice")
+        return [tidy(name) for name in classes]

@@ -1,0 +1,102 @@
+"""The neck and the heads of the `yolo` network."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from yolo.core.anchors import Grid
+from yolo.models.network import INITIAL_OBJECTNESS
+from yolo.models.yolo.backbone import STRIDES
+from yolo.models.yolo.edges import EDGE_CHANNELS
+
+WIDTHS = {8: 64, 16: 96, 32: 128}  # finer maps are narrower, which evens out their cost
+INITIAL_EDGE_LOGIT = -2.0
+EDGE_WIDTH = 48
+
+
+def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.SiLU(inplace=True),
+    )
+
+
+class NeckLevel(nn.Module):
+    """One map of the neck: the backbone's own, the level above, and detail from the map below."""
+
+    def __init__(self, stride: int, channels: dict[int, int], with_detail: bool) -> None:
+        super().__init__()
+        self.stride, width = stride, WIDTHS[stride]
+        self.lateral = _conv(channels[stride], width)
+        # Above the deepest level is the mean of the whole image.
+        self.above = (
+            nn.Conv2d(channels[32], width, 1)
+            if stride == 32
+            else _conv(WIDTHS[2 * stride], width, 3)
+        )
+        self.detail = (
+            _conv(channels[stride // 2], width, kernel=3, stride=2) if with_detail else None
+        )
+
+    def forward(self, maps: dict[int, Tensor], above: Tensor) -> Tensor:
+        side = int(maps[self.stride].shape[-1])
+        above = self.above(above)
+        if self.stride < 32:
+            above = F.interpolate(above, (side, side))
+        fused = self.lateral(maps[self.stride]) + above
+        if self.detail:
+            fused = fused + _resized(self.detail(maps[self.stride // 2]), side)
+        return fused
+
+
+class Head(nn.Module):
+    def __init__(self, grid: Grid, class_count: int) -> None:
+        super().__init__()
+        self.cell = grid.cell
+        self.stride = max(stride for stride in STRIDES if stride <= grid.cell)
+        self.anchor_count, self.values_per_anchor = len(grid.anchors), 5 + class_count
+        width = WIDTHS[self.stride]
+        self.tower = nn.Sequential(_conv(width, width, 3), _conv(width, width, 3))
+        self.output = nn.Linear(width, len(grid.anchors) * self.values_per_anchor)
+        # Added to every anchor's values, so that a rare shape learns from the common ones.
+        self.shared = nn.Linear(width, self.values_per_anchor, bias=False)
+        with torch.no_grad():
+            self.shared.weight.zero_()
+            self.output.weight.normal_(std=0.01)
+            self.output.bias.zero_().view(-1, self.values_per_anchor)[:, 4] = INITIAL_OBJECTNESS
+
+    def forward(self, maps: dict[int, Tensor], image_size: int) -> Tensor:
+        features = self.tower(_resized(maps[self.stride], image_size // self.cell))
+        # Half precision would round boxes to whole pixels.
+        with torch.autocast(features.device.type, enabled=False):
+            cells = features.flatten(2).transpose(1, 2).float()
+            weight = self.output.weight + self.shared.weight.repeat(self.anchor_count, 1)
+            raw = F.linear(cells, weight, self.output.bias)
+        return raw.reshape(-1, int(cells.shape[1]) * self.anchor_count, self.values_per_anchor)
+
+
+class EdgeHead(nn.Module):
+    """The map that `refine` reads, one level finer than the finest grid's."""
+
+    def __init__(self, above: int, channels: dict[int, int]) -> None:
+        super().__init__()
+        self.above_stride, self.stride = above, max(above // 2, min(STRIDES))
+        self.above = _conv(WIDTHS[above], EDGE_WIDTH)
+        self.lateral = _conv(channels[self.stride], EDGE_WIDTH)
+        self.tower = _conv(EDGE_WIDTH, EDGE_WIDTH, 3)
+        self.output = nn.Conv2d(EDGE_WIDTH, EDGE_CHANNELS, 3, padding=1)
+        with torch.no_grad():
+            assert self.output.bias is not None
+            self.output.weight.normal_(std=0.01)
+            self.output.bias.zero_()[:4] = INITIAL_EDGE_LOGIT
+
+    def forward(self, maps: dict[int, Tensor], fused: dict[int, Tensor]) -> Tensor:
+        lateral = self.lateral(maps[self.stride])
+        above = _resized(self.above(fused[self.above_stride]), int(lateral.shape[-1]))
+        return self.output(self.tower(lateral + above)).float()
+
+
+def _resized(features: Tensor, side: int) -> Tensor:
+    same = int(features.shape[-1]) == side
+    return features if same else F.interpolate(features, (side, side), mode="bilinear")
