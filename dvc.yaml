@@ -45,12 +45,7 @@ stages:
       - yolo/config/schema.py
       - yolo/config/settings.py
       - yolo/config/train.py
-      - yolo/core/anchors.py
-      - yolo/core/boxes.py
-      - yolo/core/manifest.py
-      - yolo/core/pictures.py
-      - yolo/core/reach.py
-      - yolo/core/spec.py
+      - yolo/core
       - yolo/errors.py
       - yolo/models
       - yolo/training

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from yolo.core.iou import area, intersection_and_union
 from yolo.models.batch import CROWD, Targets
 from yolo.models.slots import Slots
 
@@ -11,20 +12,14 @@ SLOTS_PER_OBJECT = 6
 
 
 def paired_iou(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-    """IoU and generalised IoU of boxes [..., 4] in the same positions.
+    """IoU and GIoU of boxes [..., 4] in the same positions.
 
     torchvision's paired version indexes with a mask, which makes the host wait for the GPU.
     """
-
-    def area(low: Tensor, high: Tensor) -> Tensor:
-        width, height = (high - low).clamp(min=0).unbind(-1)
-        return width * height
-
-    (low_a, high_a), (low_b, high_b) = first.split(2, dim=-1), second.split(2, dim=-1)
-    overlap = area(torch.maximum(low_a, low_b), torch.minimum(high_a, high_b))
-    union = area(low_a, high_a) + area(low_b, high_b) - overlap + 1e-6
-    hull = area(torch.minimum(low_a, low_b), torch.maximum(high_a, high_b)) + 1e-6
-    return overlap / union, overlap / union - (hull - union) / hull
+    intersection, union = intersection_and_union(first.unbind(-1), second.unbind(-1))
+    low, high = first[..., :2].minimum(second[..., :2]), first[..., 2:].maximum(second[..., 2:])
+    union, hull = union + 1e-6, area(low.unbind(-1) + high.unbind(-1)) + 1e-6
+    return intersection / union, intersection / union - (hull - union) / hull
 
 
 @torch.no_grad()
