@@ -185,3 +185,14 @@ def test_an_endless_stream_is_read_only_a_little_ahead(learnt):
     frames = (np.zeros((8, 8, 3), np.uint8) for _ in taken)
     assert len(list(islice(Detector.load(learnt.onnx).stream(frames), 3))) == 3
     assert next(taken) < 300
+
+
+def test_a_path_through_a_missing_folder_overwrites_nothing(command, photos, learnt, tmp_path):
+    own = [write(tmp_path / name, "mine") for name in (".gitignore", "classes.txt", "a.onnx")]
+    for arguments in (
+        ("predict", learnt.onnx, photos, "-f", "yolo", "-o", "new/.."),
+        ("export", learnt.weights, "-o", "new/../a.onnx"),
+        ("init", "new/.."),
+    ):
+        assert "nothing is overwritten" in command(*arguments)
+    assert [path.read_text() for path in own] == ["mine"] * 3 and not (tmp_path / "new").exists()

@@ -13,7 +13,7 @@ def run(
     output = output or Path(f"{(weights or model).stem}.onnx")
     if not is_onnx(output):
         raise UserError(f"{output}: the name should end in .onnx")
-    if output.exists():
+    if output.resolve().exists():  # `new/../model.onnx` does not, until `new` is made
         raise UserError(f"{output} exists, and nothing is overwritten: name a new file with -o")
     params, _ = params_for(model)
 

@@ -14,6 +14,8 @@ from yolo.errors import UserError, listing
 
 
 def run(folder: Path, data: Path | None) -> None:
+    if ".." in folder.parts:  # nothing exists in `new/..`, until `new` is made
+        folder = folder.resolve()
     code = template_files(CODE)
     files = code | template_files(STARTERS) | {STAMP: stamp(code)}
     _require_room(folder, [*CODE, *STARTERS, STAMP, *map(str, OUTPUTS)])

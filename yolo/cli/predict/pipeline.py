@@ -21,6 +21,8 @@ def choose_output(wanted: Path | None) -> Path:
     while not wanted and folder.exists():
         number += 1
         folder = Path(f"{DEFAULT_OUTPUT}-{number}")
+    if ".." in folder.parts:  # `new/..` does not exist, until `new` is made
+        folder = folder.resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} is in use, and nothing is overwritten: name a new folder")
     return folder
