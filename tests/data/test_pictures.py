@@ -160,3 +160,13 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path):
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
     with pytest.raises(BadPicture, match="20000 x 20000 is over 250 megapixels"):
         read_square(write(tmp_path / "big.png", bytes(png)), 64)
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_thin_objects_survive_when_one_side_shrinks_and_the_other_grows(upright):
+    pixels, columns = np.zeros((255, 4000, 3), np.uint8), np.arange(20, 3980, 97)
+    pixels[:, columns] = 255
+    square = read_square(pixels.swapaxes(0, 1) if upright else pixels, 256)[0]
+    line = square[:, 100, 0] if upright else square[100, :, 0]
+    for centre in (columns * 256 / 4000).astype(int):
+        assert line[centre - 1 : centre + 2].sum() == pytest.approx(255 * 256 / 4000, abs=1)

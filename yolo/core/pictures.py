@@ -63,10 +63,11 @@ def read_header(path: Path, name: str = "") -> Header:
 def read_square(picture: Picture, size: int, name: str = "") -> tuple[Array, Header]:
     """The upright picture stretched to uint8 [size, size, 3]. Errors call it `name`."""
     pixels, header, turn = _decode(picture, name, at_least=size)
-    if pixels.shape[:2] != (size, size):
-        shrinks = max(pixels.shape[:2]) > size
-        method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-        pixels = cv2.resize(pixels, (size, size), interpolation=method)
+    # INTER_AREA stops averaging if either axis grows, so shrinking and enlarging are two steps.
+    shrunk = min(pixels.shape[1], size), min(pixels.shape[0], size)
+    for shape, method in ((shrunk, cv2.INTER_AREA), ((size, size), cv2.INTER_LINEAR)):
+        if pixels.shape[1::-1] != shape:
+            pixels = cv2.resize(pixels, shape, interpolation=method)
     return _turned(pixels, turn), header
 
 
