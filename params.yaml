@@ -26,23 +26,24 @@ model:
   weights: ""
   names: ""
 
+# `auto` suits model.name and train.optimizer. The comments give its value for yolo with muon.
 train:
-  epochs: 24
-  batch_size: 16
-  learning_rate: 0.002
+  epochs: auto # 24
+  batch_size: auto # 16
+  learning_rate: auto # 0.002
   seed: 0
-  optimizer: muon
-  weight_decay: 0.2
-  schedule: cosine
+  optimizer: auto # muon; or adamw, adam, sgd
+  weight_decay: auto # 0.2
+  schedule: auto # cosine
   backbone_rate: 0.05
   frozen_stride: 8
   start_scale: 0.625
-  ema: 0.99
+  ema: auto # 0.99
   augment:
-    flip: 0.5
-    scale: 0.2
-    shift: 0.15
-    color: 0.3
+    flip: auto # 0.5
+    scale: auto # 0.2
+    shift: auto # 0.15
+    color: auto # 0.3
     mosaic: 0.0
 
 detect:

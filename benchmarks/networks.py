@@ -15,11 +15,6 @@ FILES = {
     "weights": "yolo-fastest-1.1.weights",
     "names": "coco.names",
 }
-SKIPNET = [
-    *("model.name=skipnet", "train.epochs=33", "train.batch_size=8", "train.optimizer=adam"),
-    *("train.learning_rate=0.0001", "train.weight_decay=0", "train.schedule=constant"),
-    *("train.ema=0", "train.augment={flip: 0, scale: 0, shift: 0, color: 0}"),
-]
 KNOWN = ["data.image_size=320", "data.min_area=0", "train.epochs=0"]
 METRICS = ("map", "map50", "detection_rate", "localized_rate")
 
@@ -34,7 +29,7 @@ def settings(data: Path) -> dict[str, list[str]]:
         "fastest-untouched": [*fastest, "train.epochs=0"],
         "fastest-tuned": fastest,
         "fastest-scratch": [*fastest, "model.weights=''"],
-        "skipnet": SKIPNET,
+        "skipnet": ["model.name=skipnet"],
     }
 
 

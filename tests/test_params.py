@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.conftest import ROOT
@@ -58,6 +60,13 @@ def test_anchor_forms(text, anchors, load):
         ("model: {anchors: [1, [2, 3]]}", "model.anchors: should be auto"),
         ("model: {anchors: [[2, 3]], grid_size: [8, 16]}", "model.anchors: 2 grids need"),
         ("model: {pretrained: [a]}", "model.pretrained: should be true, false or a file"),
+        ("model: {name: yolov8}", "model.name: should be 'yolo', 'skipnet' or 'darknet'"),
+        ("model: {backbon: a}", "model.backbon: unknown key (did you mean model.backbone?)"),
+        ("model: {cfg: a.cfg}", "params.yaml: model.cfg: with model.name yolo it is not used"),
+        ("model: 3", "model: expected `key: value`"),
+        ("train: {epoch: auto}", "train.epoch: unknown key"),
+        ("data: {backgrounds: -1}", "data.backgrounds: should be greater than or equal to 0"),
+        ("detect: {max_detections: 0}", "detect.max_detections: should be auto, or a whole"),
         ("data: [", "not valid YAML"),
     ],
 )
@@ -71,3 +80,37 @@ def test_a_bad_setting_is_named(monkeypatch):
     monkeypatch.setenv("YOLO_WORKERS", "0")
     with pytest.raises(UserError, match="YOLO_WORKERS"):
         load_settings()
+
+
+@pytest.mark.parametrize(
+    ("model", "train", "expected"),
+    [
+        ("yolo", "optimizer: adamw", ("adamw", 0.002, 0.2)),
+        ("yolo", "optimizer: adam", ("adam", 0.002, 0.0001)),
+        ("darknet", "optimizer: sgd, weight_decay: auto", ("sgd", 0.01, 0.0005)),
+        ("yolo", "optimizer: sgd, learning_rate: 0.5, weight_decay: 0.1", ("sgd", 0.5, 0.1)),
+        ("skipnet", "optimizer: auto", ("adam", 0.0001, 0)),
+        ("skipnet", "optimizer: adamw", ("adamw", 0.0001, 0)),
+    ],
+)
+def test_a_network_or_optimiser_brings_defaults_that_suit_it(model, train, expected, load):
+    recipe = load(f"model: {{name: {model}}}\ntrain: {{{train}}}").train
+    assert (recipe.optimizer, recipe.learning_rate, recipe.weight_decay) == expected
+
+
+def test_skipnet_alone_is_its_authors_recipe(load):
+    text = (ROOT / "params.yaml").read_text().replace("name: yolo", "name: skipnet")
+    recipe = load(text).train
+    assert recipe == load("model: {name: skipnet}").train
+    assert (recipe.epochs, recipe.batch_size, recipe.schedule, recipe.ema) == (33, 8, "constant", 0)
+    assert not any(recipe.augment.model_dump().values())
+    assert load(text.replace("flip: auto", "flip: 0.5")).train.augment.flip == 0.5
+
+
+def test_the_comments_in_params_yaml_give_what_auto_means(load):
+    text = re.sub(r"auto # ([\d.]+|muon|cosine).*", r"\1", (ROOT / "params.yaml").read_text())
+    assert text.count(": auto") == 1 and load(text) == Params()
+
+
+def test_darknet_is_not_held_to_another_networks_grid(load):
+    assert load("model: {name: darknet}\ndata: {image_size: 80}").data.image_size == 80

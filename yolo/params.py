@@ -6,7 +6,7 @@ This only joins and checks the sections. It must set no value, since no stage li
 from pathlib import Path
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from yolo.config.data import DataParams
 from yolo.config.detect import DetectParams
@@ -14,7 +14,7 @@ from yolo.config.evaluate import EvaluateParams
 from yolo.config.networks.choice import DEFAULT_MODEL, AnyModelParams
 from yolo.config.plot import PlotParams
 from yolo.config.schema import Schema, read_yaml, validate
-from yolo.config.train import TrainParams
+from yolo.config.train import AutoTrainParams
 
 __all__ = ["DetectParams", "Params", "load_params"]
 
@@ -22,7 +22,7 @@ __all__ = ["DetectParams", "Params", "load_params"]
 class Params(Schema):
     data: DataParams = DataParams()
     model: AnyModelParams = DEFAULT_MODEL
-    train: TrainParams = TrainParams()
+    train: AutoTrainParams = Field(default_factory=dict, validate_default=True)  # type: ignore[assignment]
     detect: DetectParams = DetectParams()
     evaluate: EvaluateParams = EvaluateParams()
     plot: PlotParams = PlotParams()

@@ -19,8 +19,6 @@ from yolo.training.muon import Muon
 from yolo.training.optimizers import build_optimizers
 
 SKIPNET = {"name": "skipnet"}
-RECIPE = {"optimizer": "adam", "learning_rate": 1e-4, "weight_decay": 0, "schedule": "constant"}
-RECIPE |= {"ema": 0, "augment": {"flip": 0, "scale": 0, "shift": 0, "color": 0}}
 
 
 def skipnet(size=256, classes="abc", **params):
@@ -112,7 +110,7 @@ def test_the_loss_sums_every_slot_and_teaches_empty_ones_no_class():
 
 def test_its_own_recipe_fits_two_dozen_images_and_exports(trained, sample, tmp_path):
     small = resized(sample.train, 64)
-    path, losses = trained(SKIPNET | {"grid_size": 8}, manifest=small, epochs=40, **RECIPE)
+    path, losses = trained(SKIPNET | {"grid_size": 8}, manifest=small, epochs=40)
     assert losses[-1]["objectness"] < losses[0]["objectness"] / 20
     metrics = evaluate(sample.train, Predictor(path).predict(small.paths, 0.001), 0.25).metrics()
     assert metrics["map50"] > 0.9 and metrics["detection_rate"] > 0.9

@@ -16,9 +16,7 @@ def documented(model):
 
 
 def test_the_documented_line_is_skipnets_recipe_and_runs(repo):
-    line = documented("skipnet")
-    assert "train.epochs=33" in line
-    output = repo.run(*line, "-S", "train.epochs=1")
+    output = repo.run(*documented("skipnet"), "-S", "train.batch_size=auto")
     assert re.findall(r"Running stage '(\w+)'", output) == STAGES[1:]
     recipe = load_params(repo.root / "params.yaml").train
     assert (recipe.optimizer, recipe.learning_rate, recipe.batch_size) == ("adam", 1e-4, 8)

@@ -1,11 +1,22 @@
-"""The `train` section of params.yaml."""
+"""The `train` section of params.yaml. `auto` is the default that suits the network and optimiser."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    ValidationInfo,
+)
 
 from yolo.config.fields import Fraction, Seed
 from yolo.config.schema import Schema
+
+# The defaults suit Muon and AdamW. These two add the decay to the gradient, so it must be far smaller.
+COUPLED_WEIGHT_DECAY = {"adam": 0.0001, "sgd": 0.0005}
+SGD_RATE_FACTOR = 5  # SGD does not normalise its steps
 
 
 class AugmentParams(Schema):
@@ -29,3 +40,28 @@ class TrainParams(Schema):
     start_scale: float = Field(default=0.625, gt=0, le=1)
     ema: float = Field(default=0.99, ge=0, lt=1)
     augment: AugmentParams = AugmentParams()
+
+
+def _with_suitable_defaults(section: object, info: ValidationInfo) -> object:
+    if not isinstance(section, dict):
+        return section
+    recipe = info.data["model"].recipe if "model" in info.data else {}
+    given = _without_auto(section)
+    optimizer = str(given.get("optimizer", recipe.get("optimizer")))
+    defaults = TrainParams().model_dump()
+    defaults["weight_decay"] = COUPLED_WEIGHT_DECAY.get(optimizer, defaults["weight_decay"])
+    defaults |= recipe
+    if optimizer == "sgd":
+        defaults["learning_rate"] *= SGD_RATE_FACTOR
+    if isinstance(given.get("augment"), dict):
+        given["augment"] = defaults["augment"] | _without_auto(given["augment"], AugmentParams)
+    return defaults | given
+
+
+def _without_auto(section: dict[str, Any], schema: type[Schema] = TrainParams) -> dict[str, Any]:
+    """An unknown key stays, to be refused."""
+    return {k: v for k, v in section.items() if v != "auto" or k not in schema.model_fields}
+
+
+# It follows a `model` field.
+AutoTrainParams = Annotated[TrainParams, BeforeValidator(_with_suitable_defaults)]

@@ -10,6 +10,18 @@ STRIDE = 16
 class SkipNetParams(ModelParams):
     name: str = "skipnet"
 
+    # Its author's. With the default network's, it barely learns.
+    recipe = {
+        "epochs": 33,
+        "batch_size": 8,
+        "optimizer": "adam",
+        "learning_rate": 0.0001,
+        "weight_decay": 0.0,
+        "schedule": "constant",
+        "ema": 0.0,
+        "augment": {"flip": 0.0, "scale": 0.0, "shift": 0.0, "color": 0.0},
+    }
+
     @field_validator("grid_size")
     @classmethod
     def _one_grid(cls, cells: list[int]) -> list[int]:
