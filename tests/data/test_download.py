@@ -79,7 +79,7 @@ def test_only_selected_images_are_fetched_and_never_twice(server, extracted, tmp
             row["area"] = 1
 
     source = pin(coco(server.root, first_is_small), server.url)
-    extracted(source, min_area=10)
+    extracted(source, min_area=10, backgrounds=0)
     paths = sorted(path for path, _ in server.requests)
     assert paths == ["/labels.zip", "/train/b.png", "/train/c.png", "/val/e.png"]
     extracted(source)

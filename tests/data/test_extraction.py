@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -25,7 +27,9 @@ def test_the_sample_is_synthetic_with_several_objects_and_some_under_the_cutoff(
     assert np.bincount(sample.train.truth.images).max() > 1
     areas, counts = read_areas(sample.output), sample.summary.splits[0].classes
     assert sum(areas.under_cutoff) == sum(c.under_cutoff for c in counts) > 0
-    assert sum(areas.kept) == len(sample.train.truth)
+    assert sum(areas.kept) == len(sample.train.truth.objects)
+    assert sum(areas.under_cutoff) == sample.train.truth.crowds.sum()
+    assert (sample.train.object_counts == 0).sum() == 12
 
 
 def kept(result):
@@ -33,8 +37,12 @@ def kept(result):
 
 
 def test_coco_subset_counts(shared, extracted):
-    result = extracted(shared / "coco-subset", classes=["cat", "bus", "pizza"], min_area=40000)
-    assert kept(result) == [(450, 206, 157, 120), (222, 104, 76, 59)]
+    extract = partial(extracted, shared / "coco-subset", classes=["cat", "bus", "pizza"])
+    assert kept(extract(min_area=40000)) == [(1490, 206, 157, 120), (742, 104, 76, 59)]
+    assert kept(extract(min_area=40000, backgrounds=0)) == [
+        (450, 206, 157, 120),
+        (222, 104, 76, 59),
+    ]
 
 
 def test_bccd_counts(shared, extracted):

@@ -182,7 +182,7 @@ def test_yolo_image_without_label_file_has_no_objects(tmp_path, extracted):
     (yolo(tmp_path) / "labels/train/a.txt").unlink()
     write(tmp_path / "labels/train/b.txt", "")
     counts = extracted(tmp_path).summary.splits[0]
-    assert (counts.images_kept, counts.images_without_annotations) == (1, 2)
+    assert (counts.images_kept, counts.images_without_annotations) == (2, 2)
 
 
 def test_yolo_label_without_image_is_a_missing_image(tmp_path, extracted):

@@ -139,14 +139,14 @@ def test_a_crowd_stays_below_the_cutoff_but_selects_no_image(tmp_path, extracted
         for row in content["annotations"][:3]:
             row.update(iscrowd=1, area=5)
 
-    train = extracted(coco(tmp_path, edit), min_area=100).train
+    train = extracted(coco(tmp_path, edit), min_area=100, backgrounds=0).train
     assert train.source_names == ["train/b.png", "train/c.png"]
     assert train.truth.crowds.tolist() == [True, False, False, False]
 
 
 def test_images_without_annotations_are_counted_and_can_be_negatives(tmp_path, extracted):
     coco(tmp_path, lambda content, split: content.update(annotations=content["annotations"][2:]))
-    left_out, kept = extracted(tmp_path), extracted(tmp_path, keep_empty=True)
+    left_out, kept = extracted(tmp_path, backgrounds=0), extracted(tmp_path)
     assert left_out.summary.splits[0].images_without_annotations == 1
     assert (len(left_out.train.files), len(kept.train.files)) == (2, 3)
     assert len(kept.train.truth.in_image(0)) == 0

@@ -11,7 +11,7 @@ from yolo.training import augment
 from yolo.training.trainer import Trainer
 
 EVERY_STEP = {"YOLO_CHECKPOINT_SECONDS": 0}
-RUN = {"settings": EVERY_STEP, "epochs": 2}  # of 3 steps each
+RUN = {"settings": EVERY_STEP, "epochs": 2, "batch_size": 12}  # of 3 steps each
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_only_the_same_params_data_code_and_machine_resume(
     interrupted(2, manifest=copy, epochs=1)
 
     def resumes(**changes):
-        trained(**{"manifest": copy} | changes)
+        trained(**{"manifest": copy, "batch_size": 12} | changes)
         return "Resuming" in capsys.readouterr().out
 
     assert not resumes(learning_rate=0.01)

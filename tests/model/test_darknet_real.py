@@ -7,12 +7,14 @@ import torch
 from tests.darknet_files import darknet_params
 from yolo import load_model
 from yolo.config.detect import DetectParams
-from yolo.config.model import ModelParams
+from yolo.config.networks.darknet import DarknetParams
 from yolo.core.pictures import read_upright
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
 from yolo.models.darknet.cfg import read_cfg
 from yolo.models.darknet.network import Darknet, spec_of
+from yolo.models.device import move_to
+from yolo.models.fusion import fuse_for_inference
 
 
 @pytest.fixture
@@ -26,8 +28,8 @@ def fastest(shared):
 )
 def test_float_counts_and_output_shapes(name, floats, rows, shared):
     cfg = read_cfg(shared / f"darknet/{name}.cfg")
-    network = Darknet(spec_of(cfg, ModelParams(), ["class"] * 80, 416)).eval()
-    stored = [tensor for layer in network.layers.values() for tensor in layer.stored()]
+    network = Darknet(spec_of(cfg, DarknetParams(), ["class"] * 80, 416)).eval()
+    stored = [tensor for layer in network.layers.values() for tensor in layer.file_tensors()]
     assert cfg.floats == sum(tensor.numel() for tensor in stored) == floats
     assert network.rows(torch.zeros(1, 3, 416, 416)).shape == (1, rows, 85)
 
@@ -35,8 +37,9 @@ def test_float_counts_and_output_shapes(name, floats, rows, shared):
 def test_yolo_fastest_computes_what_opencv_does(fastest, shared):
     expected = np.loadtxt(shared / "darknet/expected-320.csv", delimiter=",", skiprows=1)
     image = torch.tensor(read_upright(shared / "darknet/input-320.png")).permute(2, 0, 1)
-    network = load_model(*fastest).on(torch.device("cpu"))
-    assert "forward" in vars(network.layers["0"].norm)  # folded, as in prediction
+    network = load_model(*fastest)
+    fuse_for_inference(network, move_to(network, torch.device("cpu")))  # as in prediction
+    assert isinstance(network.layers["0"].norm, torch.nn.Identity)
     rows = network.rows(image[None].float())[0].numpy()
     np.testing.assert_allclose(rows[:, :4], expected[:, :4], atol=0.01, rtol=0)
     scores = np.column_stack([rows[:, 4], rows[:, 4] * rows[:, 5:].max(axis=1)])
@@ -48,7 +51,9 @@ def test_yolo_fastest_computes_what_opencv_does(fastest, shared):
 def test_yolo_fastest_has_its_known_ap_and_gains_from_fine_tuning(
     fastest, shared, extracted, trained
 ):
-    data = extracted(shared / "coco-subset", classes=["cat", "bus", "pizza"], image_size=320)
+    data = extracted(
+        shared / "coco-subset", classes=["cat", "bus", "pizza"], image_size=320, backgrounds=0
+    )
 
     def scores(epochs):
         path, _ = trained(darknet_params(*fastest), manifest=data.train, epochs=epochs)

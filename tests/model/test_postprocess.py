@@ -7,7 +7,7 @@ from torchvision.ops import box_iou
 
 from yolo import postprocess
 from yolo.errors import UserError
-from yolo.inference.postprocess import WORTH_THREADS
+from yolo.inference.postprocess import MIN_THREADED_BOXES
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 seeds = pytest.mark.parametrize("seed", range(15))
@@ -78,7 +78,7 @@ def test_the_limits_themselves_are_kept():
 def test_a_class_large_enough_for_threads_gives_the_same():
     torch.manual_seed(0)
     rows = random_rows(3, 2400, 2, field=30)
-    assert WORTH_THREADS < 2400 / 2
+    assert MIN_THREADED_BOXES < 2400 / 2
     torch.testing.assert_close(postprocess(rows, 0), naive(rows, 0, 0.4))
 
 

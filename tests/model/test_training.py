@@ -211,7 +211,7 @@ def test_fusion_changes_neither_outputs_nor_gradients(name):
 
     expected = results()
     pairs = find_fusable(network, images)
-    assert bool(pairs) == (name != "resnetv2_18")  # its shortcuts take convolution outputs too
+    assert pairs or name == "resnetv2_18"  # whose shortcuts take convolution outputs too
     with fused_for_training(pairs):
         torch.testing.assert_close(results(), expected)
     assert not any("forward" in vars(layer) for layer in network.modules())

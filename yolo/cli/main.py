@@ -13,10 +13,12 @@ def build_parser() -> ArgumentParser:
         "yolo-dvc", description="A reproducible YOLO detector for your classes."
     )
     parser.add_argument("--version", action="version", version=f"yolo-dvc {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary)
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(module=name)
+        return subparser
 
     init = command("init", "lay out a new Git and DVC project; nothing is overwritten")
     init.add_argument("folder", type=Path, metavar="DIR")
@@ -31,6 +33,7 @@ def build_parser() -> ArgumentParser:
     )
 
     predict = command("predict", "find objects in images, folders and videos")
+    predict.set_defaults(module="predict.command")
     _add_model(predict, ".onnx, .safetensors")
     predict.add_argument("inputs", type=Path, metavar="INPUT", nargs="+")
     predict.add_argument(
@@ -77,4 +80,4 @@ def main() -> None:
     from yolo.app.program import entry_point
 
     with entry_point():
-        sys.exit(import_module(f"yolo.cli.{options.pop('command')}").run(**options))
+        sys.exit(import_module(f"yolo.cli.{options.pop('module')}").run(**options))

@@ -1,4 +1,4 @@
-"""The `train` section of params.yaml. `auto` is the default that suits the network and optimiser."""
+"""The `train` section of params.yaml. `auto` suits the network and the optimiser."""
 
 from typing import Annotated, Any, Literal
 
@@ -14,7 +14,7 @@ from pydantic import (
 from yolo.config.fields import Fraction, Seed
 from yolo.config.schema import Schema
 
-# The defaults suit Muon and AdamW. These two add the decay to the gradient, so it must be far smaller.
+# Unlike Muon and AdamW, these add the decay to the gradient, so it must be far smaller.
 COUPLED_WEIGHT_DECAY = {"adam": 0.0001, "sgd": 0.0005}
 SGD_RATE_FACTOR = 5  # SGD does not normalise its steps
 

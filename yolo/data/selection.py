@@ -81,7 +81,9 @@ def select(
 def shuffled(chosen: list[Chosen], params: DataParams) -> list[Chosen]:
     """New images take places among the others, and leave their order as it was."""
     seed = f"{params.split_seed}/sample"  # independent of which images are held out
-    return sorted(chosen, key=lambda entry: (seeded_rank(entry.image, seed), entry.image.name))
+    return sorted(
+        chosen, key=lambda entry: (seeded_rank(entry.image.base_name, seed), entry.image.name)
+    )
 
 
 def _with_boxes(

@@ -28,7 +28,8 @@ def choose_splits(dataset: Dataset, params: DataParams) -> dict[str, list[Labell
     if "val" not in splits:
         splits["train"], splits["val"] = [], []
         for image in train:
-            held_out = seeded_rank(image, params.split_seed) < params.val_fraction
+            name = image.base_name if is_foreign(image.name) else image.name
+            held_out = seeded_rank(name, params.split_seed) < params.val_fraction
             splits["val" if held_out else "train"].append(image)
         if not splits["train"] or not splits["val"]:
             raise UserError(
@@ -43,9 +44,8 @@ def choose_splits(dataset: Dataset, params: DataParams) -> dict[str, list[Labell
     return {"train": splits["train"], "val": splits["val"], "scored": splits[scored]}
 
 
-def seeded_rank(image: LabelledImage, seed: object) -> float:
+def seeded_rank(name: str, seed: object) -> float:
     """From 0 to 1, by the name alone: adding images changes none. Augmented copies share it."""
-    name = image.base_name if is_foreign(image.name) else image.name
     original = ROBOFLOW_COPY.sub("", name_key(without_suffix(name)))
     digest = hashlib.sha256(f"{seed}/{original}".encode(errors="replace")).digest()
     return int.from_bytes(digest[:8]) / 2**64
