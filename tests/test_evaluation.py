@@ -5,8 +5,8 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from yolo.core.boxes import Detections, Truth, from_coco, sizes, to_coco
 from yolo.core import manifest as files
+from yolo.core.boxes import Detections, Truth, from_coco, sizes, to_coco
 from yolo.evaluation.average_precision import mean_average_precision
 from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.results import read_evaluation, write_evaluation

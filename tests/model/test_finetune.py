@@ -55,11 +55,24 @@ def test_no_epochs_give_the_earlier_detections_for_the_classes_asked_for(trained
         trained(starting_from(learnt.weights), manifest=replace(manifest, classes=["a"]), epochs=0)
 
 
+@pytest.mark.parametrize("version", [2, 3])
+def test_formats_2_and_3_give_the_same_detections(version, learnt, sample, tmp_path):
+    spec = require_spec(learnt.weights).model_dump(mode="json") | {"format_version": version}
+    del spec["max_objects"]
+    if version == 2:
+        del spec["cfg"]
+    else:
+        spec["params"] |= {"cfg": "", "weights": "", "names": ""}
+    save_file(load_file(learnt.weights), old := tmp_path / "old", {METADATA_KEY: json.dumps(spec)})
+    found, expected = (Detector.load(path)(sample.val.paths[0]) for path in (old, learnt.weights))
+    assert found.names == expected.names != []
+    np.testing.assert_allclose(found.boxes, expected.boxes, atol=0.5)
+
+
 def test_a_model_of_format_1_opens_scores_and_trains_on(trained, learnt, sample, tmp_path):
     spec = require_spec(learnt.weights).model_dump(mode="json") | {"format_version": 1}
     for added in ("refines_edges", "symmetric", "unreported", "cfg", "max_objects"):
         del spec[added]
-    spec["params"] |= {"cfg": "", "weights": "", "names": ""}  # as formats 2 and 3 have them
     tensors = {k: t for k, t in load_file(learnt.weights).items() if not k.startswith("edges.")}
     save_file(tensors, old := tmp_path / "old.safetensors", {METADATA_KEY: json.dumps(spec)})
 

@@ -96,6 +96,12 @@ def test_slots_inside_a_crowd_are_found():
     assert torch.equal(in_ignore_regions(SLOTS, targets)[0], (x < 64) & (y > 32) & (y < 64))
 
 
+def test_a_region_smaller_than_a_cell_is_ignored_too():
+    targets = Targets(torch.tensor([[[33.0, 65, 38, 70]]]), torch.tensor([[CROWD]]))
+    ignored = SLOTS.centres[in_ignore_regions(SLOTS, targets)[0]]
+    assert ignored.unique(dim=0).tolist() == [[40, 72], [48, 80]]
+
+
 @seeds
 def test_edges_pull_a_box_to_where_the_map_puts_its_sides(seed):
     torch.manual_seed(seed)
@@ -103,10 +109,12 @@ def test_edges_pull_a_box_to_where_the_map_puts_its_sides(seed):
     places = (torch.arange(8) + 0.5) * 16
     y, x = torch.meshgrid(places, places, indexing="ij")
     shifts = (true[:, None, None] - torch.stack([x, y, x, y])) / 16
-    guesses = true + 4 * torch.randn(1, 5, 4)
+    proposals = true + 4 * torch.randn(1, 5, 4)
     sure, unsure = (torch.cat([0 * shifts + logit, shifts])[None] for logit in (30, -30))
-    torch.testing.assert_close(refine(guesses, sure, 128), true.expand(1, 5, 4), atol=0.01, rtol=0)
-    torch.testing.assert_close(refine(guesses, unsure, 128), guesses, atol=0.05, rtol=0)
+    torch.testing.assert_close(
+        refine(proposals, sure, 128), true.expand(1, 5, 4), atol=0.01, rtol=0
+    )
+    torch.testing.assert_close(refine(proposals, unsure, 128), proposals, atol=0.05, rtol=0)
 
 
 def test_a_mirrored_slot_has_the_same_anchor_across_the_middle():

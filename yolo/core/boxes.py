@@ -11,8 +11,8 @@ Array = NDArray[Any]
 
 def from_coco(boxes: ArrayLike) -> Array:
     """From COCO's x, y, width, height."""
-    rows = np.asarray(boxes, dtype=np.float64).reshape(-1, 4)
-    return np.hstack([rows[:, :2], rows[:, :2] + rows[:, 2:]])
+    xywh = np.asarray(boxes, dtype=np.float64).reshape(-1, 4)
+    return np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
 
 
 def to_coco(boxes: Array) -> Array:
@@ -40,11 +40,11 @@ class BoxTable:
     def __len__(self) -> int:
         return len(self.images)
 
-    def __getitem__(self, rows: Array | slice) -> Self:
-        return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+    def __getitem__(self, indices: Array | slice) -> Self:
+        return replace(self, **{f.name: getattr(self, f.name)[indices] for f in fields(self)})
 
     def starts(self, image_count: int) -> Array:
-        """Image i has the rows from starts[i] up to starts[i + 1]."""
+        """Image i has the boxes from starts[i] up to starts[i + 1]."""
         return np.searchsorted(self.images, np.arange(image_count + 1))
 
     def in_image(self, image: int) -> Self:

@@ -100,14 +100,17 @@ def manifest_path(folder: Path) -> Path:
 def write_manifest(manifest: Manifest, areas: Array) -> None:
     truth, size = manifest.truth, manifest.image_size
     names = zip(manifest.files, manifest.source_names, strict=True)
-    rows = zip(_rows(truth), areas.round(DECIMALS).tolist(), truth.crowds.tolist(), strict=True)
+    entries = zip(
+        _coco_fields(truth), areas.round(DECIMALS).tolist(), truth.crowds.tolist(), strict=True
+    )
     instances = _Instances(
         info=_Info("Extracted by yolo-dvc", manifest.synthetic),
         licenses=[],
         categories=[_Category(id, name) for id, name in enumerate(manifest.classes, 1)],
         images=[_Image(id, file, size, size, name) for id, (file, name) in enumerate(names, 1)],
         annotations=[
-            _Annotation(*box, id, area, int(crowd)) for id, (box, area, crowd) in enumerate(rows, 1)
+            _Annotation(*box, id, area, int(crowd))
+            for id, (box, area, crowd) in enumerate(entries, 1)
         ],
     )
     manifest_path(manifest.folder).write_bytes(msgspec.json.encode(instances))
@@ -115,7 +118,7 @@ def write_manifest(manifest: Manifest, areas: Array) -> None:
 
 def read_manifest(folder: Path) -> Manifest:
     instances = msgspec.json.decode(manifest_path(folder).read_bytes(), type=_Instances)
-    crowds = np.array([row.iscrowd for row in instances.annotations], dtype=bool)
+    crowds = np.array([entry.iscrowd for entry in instances.annotations], dtype=bool)
     return Manifest(
         folder=folder,
         classes=[category.name for category in instances.categories],
@@ -146,23 +149,25 @@ def read_snapshots(path: Path) -> list[Snapshot]:
 
 
 def _results(detections: Detections) -> list[_Result]:
-    pairs = zip(_rows(detections), detections.scores.round(6).tolist(), strict=True)
+    pairs = zip(_coco_fields(detections), detections.scores.round(6).tolist(), strict=True)
     return [_Result(*box, score) for box, score in pairs]
 
 
 def _detections(results: list[_Result]) -> Detections:
-    detections = Detections(*_columns(results), np.array([row.score for row in results]))
+    detections = Detections(*_columns(results), np.array([entry.score for entry in results]))
     return detections[np.lexsort((-detections.scores, detections.images))]
 
 
-def _rows(table: Truth | Detections) -> list[tuple[int, int, tuple[float, float, float, float]]]:
+def _coco_fields(
+    table: Truth | Detections,
+) -> list[tuple[int, int, tuple[float, float, float, float]]]:
     ids = (table.images + 1).tolist(), (table.labels + 1).tolist()
     return list(zip(*ids, to_coco(table.boxes).round(DECIMALS).tolist(), strict=True))
 
 
-def _columns(rows: list[_Annotation] | list[_Result]) -> tuple[Array, Array, Array]:
+def _columns(entries: list[_Annotation] | list[_Result]) -> tuple[Array, Array, Array]:
     return (
-        np.array([row.image_id - 1 for row in rows], dtype=np.int64),
-        np.array([row.category_id - 1 for row in rows], dtype=np.int64),
-        from_coco([row.bbox for row in rows]),
+        np.array([entry.image_id - 1 for entry in entries], dtype=np.int64),
+        np.array([entry.category_id - 1 for entry in entries], dtype=np.int64),
+        from_coco([entry.bbox for entry in entries]),
     )

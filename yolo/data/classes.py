@@ -19,11 +19,11 @@ class Classes(NamedTuple):
 def choose_classes(
     dataset: Dataset, splits: dict[str, list[LabelledImage]], params: DataParams
 ) -> Classes:
-    rows = (row for image in splits["train"] for row in image.annotations)
+    annotations = (annotation for image in splits["train"] for annotation in image.annotations)
     in_train, in_val = _annotated(dataset, splits["train"]), _annotated(dataset, splits["scored"])
     if not in_train:
         raise UserError("the train split has no annotations")
-    if not params.crowds_are_objects and all(row.crowd for row in rows):
+    if not params.crowds_are_objects and all(annotation.crowd for annotation in annotations):
         raise UserError(
             "every training annotation has iscrowd: 1, as in some mask exports, and crowds are "
             "only regions to ignore. If each is one object, set data.crowds_are_objects: true"
@@ -45,7 +45,7 @@ def choose_classes(
 
 def _annotated(dataset: Dataset, images: list[LabelledImage]) -> dict[str, str]:
     """The first spelling of each class that has an annotation, in the dataset's order."""
-    used = {row.label for image in images for row in image.annotations}
+    used = {annotation.label for image in images for annotation in image.annotations}
     names: dict[str, str] = {}
     for name in dataset.classes:
         if name in used:

@@ -52,14 +52,14 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
     written[MONITOR] = _write_images(monitor, output / MONITOR, params, workers)
 
     for name, images in written.items():
-        rows = np.concatenate([np.empty((0, 7)), *(image.rows for image in images)])
-        positions = np.repeat(np.arange(len(images)), [len(image.rows) for image in images])
-        truth = Truth(positions, rows[:, 0].astype(int), rows[:, 1:5], rows[:, 6].astype(bool))
+        boxes = np.concatenate([np.empty((0, 7)), *(image.boxes for image in images)])
+        positions = np.repeat(np.arange(len(images)), [len(image.boxes) for image in images])
+        truth = Truth(positions, boxes[:, 0].astype(int), boxes[:, 1:5], boxes[:, 6].astype(bool))
         files, names = [image.file for image in images], [image.source_name for image in images]
         manifest = Manifest(
             output / name, classes.names, params.image_size, files, names, truth, dataset.synthetic
         )
-        write_manifest(manifest, areas=rows[:, 5])
+        write_manifest(manifest, areas=boxes[:, 5])
     write_areas(output, train.areas, params.min_area)
 
     duplicates = find_duplicates(

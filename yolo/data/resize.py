@@ -18,7 +18,7 @@ JPEG_QUALITY = 95
 class Resized(NamedTuple):
     file: str
     source_name: str
-    rows: Array  # [N, 7], the fields of selection.Box in the new pixels
+    boxes: Array  # [N, 7], the fields of selection.Box in the new pixels
     fingerprint: Array
     repairs: list[str]
 
@@ -32,17 +32,17 @@ def write_resized(chosen: Chosen, target: Path, params: DataParams) -> Resized:
     if frame not in (header.stored, header.upright):
         _require_rescalable(found.name, frame, header, params)
         repairs.append("boxes_rescaled_to_the_file")
-    rows = np.array(chosen.boxes, dtype=np.float64).reshape(-1, 7)
-    rows[:, 1:6] *= [*[size / width, size / height] * 2, size**2 / (width * height)]
+    boxes = np.array(chosen.boxes, dtype=np.float64).reshape(-1, 7)
+    boxes[:, 1:6] *= [*[size / width, size / height] * 2, size**2 / (width * height)]
     if any(header.turn):
         repairs.append("images_turned_upright")
         if _drawn_on_stored(frame, header):
-            rows[:, 1:5] = _turned(rows[:, 1:5], header.turn, size)
+            boxes[:, 1:5] = _turned(boxes[:, 1:5], header.turn, size)
             repairs.append("labels_turned_with_their_image")
 
     bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     target.write_bytes(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].data)
-    return Resized(target.name, found.name, rows, fingerprint(pixels), repairs)
+    return Resized(target.name, found.name, boxes, fingerprint(pixels), repairs)
 
 
 def _require_rescalable(

@@ -56,15 +56,17 @@ def select(
         counts.images_unlabelled += not image.has_labels
         if params.keep_empty and not image.annotations:
             selection.chosen.append(Chosen(image, None, []))
-        elif rows := [row for row in image.annotations if row.label in classes.label_of]:
+        elif annotations := [
+            annotation for annotation in image.annotations if annotation.label in classes.label_of
+        ]:
             try:
-                chosen = _with_boxes(image, rows, classes, params, selection)
+                chosen = _with_boxes(image, annotations, classes, params, selection)
             except BadPicture as error:
                 selection.faults.append(str(error))
                 continue
             if chosen.has_object:
                 selection.chosen.append(chosen)
-            elif len(chosen.boxes) == len(rows):  # a dropped box may still mean an object
+            elif len(chosen.boxes) == len(annotations):  # a dropped box may still mean an object
                 backgrounds.append(chosen)
         elif image.has_labels:
             backgrounds.append(Chosen(image, None, []))
@@ -153,10 +155,10 @@ def _frame(image: LabelledImage, params: DataParams, counts: SplitCounts) -> tup
 
 
 def _repaired(
-    row: Annotation, label: int, frame: tuple[int, int], fractions: bool, counts: ClassCounts
+    annotation: Annotation, label: int, frame: tuple[int, int], fractions: bool, counts: ClassCounts
 ) -> Box | None:
     width, height = frame
-    x1, y1, x2, y2 = row.x1, row.y1, row.x2, row.y2
+    x1, y1, x2, y2 = annotation.x1, annotation.y1, annotation.x2, annotation.y2
     if fractions:
         x1, y1, x2, y2 = x1 * width, y1 * height, x2 * width, y2 * height
     swapped = x2 < x1 or y2 < y1
@@ -174,8 +176,8 @@ def _repaired(
         counts.repairs["corners_swapped"] += 1
     if overhang > ROUNDING:
         counts.repairs["boxes_clipped"] += 1
-    if row.area is not None and 0 < row.area < math.inf:
-        area = min(area, row.area) if overhang > ROUNDING else row.area
-    elif row.area is not None:
+    if annotation.area is not None and 0 < annotation.area < math.inf:
+        area = min(area, annotation.area) if overhang > ROUNDING else annotation.area
+    elif annotation.area is not None:
         counts.repairs["areas_computed"] += 1
-    return Box(label, x1, y1, x2, y2, area, row.crowd)
+    return Box(label, x1, y1, x2, y2, area, annotation.crowd)

@@ -90,10 +90,10 @@ class Summary:
         lines = []
         for split in self.splits:
             lines.append(split.headline())
-            rows = [
+            class_lines = [
                 f"  {c.name:{width}} {c.kept:6} kept {c.under_cutoff:6} under the cutoff "
                 f"{c.crowds:4} crowds {c.repairs.total():4} repairs"
                 for c in split.classes
             ]
-            lines.append(listing(rows, 12, "\n"))
+            lines.append(listing(class_lines, 12, "\n"))
         return "\n".join(lines + self.notes())

@@ -51,8 +51,20 @@ def max_detections(truth: Truth) -> int | None:
     return COCO_MAX_DETECTIONS if counts.max(initial=0) <= COCO_MAX_DETECTIONS else None
 
 
+def precision_envelope(weights: Array, seen: Array, matches: Array) -> tuple[Array, Array]:
+    """At each hit of one class: the hits so far, and the best precision from there on.
+
+    `matches` is of its ranked detections, and `weights` [draws, D] is how often each counts.
+    `seen` is their cumulative sum, which serves every IoU threshold.
+    """
+    hit_ranks, ignored_ranks = np.flatnonzero(matches >= 0), np.flatnonzero(matches == IGNORED)
+    hits = weights[:, hit_ranks].cumsum(axis=1)
+    ignored = np.pad(weights[:, ignored_ranks].cumsum(axis=1), [(0, 0), (1, 0)])
+    counted = seen[:, hit_ranks] - ignored[:, np.searchsorted(ignored_ranks, hit_ranks)]
+    return hits, np.maximum.accumulate((hits / counted.clip(min=1))[:, ::-1], 1)[:, ::-1]
+
+
 def _curve(matches: Array, objects: int) -> Array:
-    hits = np.cumsum(matches[matches != IGNORED] >= 0)
-    precisions = np.append(hits / np.arange(1, len(hits) + 1), 0)
-    envelope = np.maximum.accumulate(precisions[::-1])[::-1]
-    return envelope[np.searchsorted(hits / objects, RECALLS)]
+    ones = np.ones((1, len(matches)))
+    (hits,), (envelope,) = precision_envelope(ones, ones.cumsum(axis=1), matches)
+    return np.append(envelope, 0)[np.searchsorted(hits / objects, RECALLS)]

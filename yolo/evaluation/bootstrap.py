@@ -9,8 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from yolo.core.boxes import Array, Detections, Truth
-from yolo.evaluation.average_precision import IOUS, RECALLS, rankings
-from yolo.evaluation.matching import IGNORED
+from yolo.evaluation.average_precision import IOUS, RECALLS, precision_envelope, rankings
 from yolo.evaluation.rates import Counts
 from yolo.evaluation.results import METRICS
 
@@ -77,11 +76,7 @@ def _average_precisions(weights: Array, matches: Array, objects: Array) -> Array
     """[IOUS, draws] for one class, from the weights [draws, D] of its ranked detections."""
     seen, results = weights.cumsum(axis=1), []
     for at_iou in matches:
-        hit_ranks, ignored_ranks = np.flatnonzero(at_iou >= 0), np.flatnonzero(at_iou == IGNORED)
-        hits = weights[:, hit_ranks].cumsum(axis=1)
-        ignored = np.pad(weights[:, ignored_ranks].cumsum(axis=1), [(0, 0), (1, 0)])
-        counted = seen[:, hit_ranks] - ignored[:, np.searchsorted(ignored_ranks, hit_ranks)]
-        envelope = np.maximum.accumulate((hits / counted.clip(min=1))[:, ::-1], 1)[:, ::-1]
+        hits, envelope = precision_envelope(weights, seen, at_iou)
         # Each hit answers for the recall levels that it is the first to reach.
         reached = np.searchsorted(RECALLS, hits / objects.clip(min=1)[:, None], side="right")
         results.append((envelope * np.diff(reached, prepend=0)).sum(axis=1) / len(RECALLS))

@@ -43,10 +43,8 @@ def assign(slots: Slots, boxes: Tensor, scores: Tensor, targets: Targets) -> Ten
     # A slot that two objects want goes to the one that ranks it first, then to the closer box.
     priority = closeness.gather(2, picks)
     priority[..., 0] += 2
-    priority, chosen = (
-        (priority * (alignment > 0)).flatten(1),
-        candidates.gather(2, picks).flatten(1),
-    )
+    priority = (priority * (alignment > 0)).flatten(1)
+    chosen = candidates.gather(2, picks).flatten(1)
     best = torch.zeros_like(scores).scatter_reduce(1, chosen, priority, "amax")
     objects = torch.arange(priority.shape[1], device=boxes.device) // SLOTS_PER_OBJECT
     winners = objects.where((priority > 0) & (priority == best.gather(1, chosen)), -1)
@@ -54,13 +52,15 @@ def assign(slots: Slots, boxes: Tensor, scores: Tensor, targets: Targets) -> Ten
 
 
 def in_ignore_regions(slots: Slots, targets: Targets) -> Tensor:
-    """[B, N]: whether a slot's cell has its centre inside a region to ignore."""
+    """[B, N]: whether a slot's cell has its centre in an ignore region, or holds a small one."""
     low, high = targets.boxes[..., None].split(2, dim=2)
     regions = (targets.labels == CROWD)[..., None, None]
     masks = []
     for grid in slots.grids:
         centres = torch.arange(grid.cell / 2, slots.image_size, grid.cell, device=low.device)
-        columns, rows = ((centres >= low) & (centres <= high) & regions).float().unbind(2)
+        covers = (centres >= low) & (centres <= high)
+        nearest = (centres - (low + high) / 2).abs() < grid.cell / 2
+        columns, rows = ((covers | nearest) & regions).float().unbind(2)
         covered = (rows.mT @ columns > 0)[..., None]
         masks.append(covered.expand(-1, -1, -1, len(grid.anchors)).flatten(1))
     return torch.cat(masks, dim=1)

@@ -1,5 +1,7 @@
 """The loss of the `yolo` and `darknet` networks."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -7,7 +9,6 @@ from torch.nn import functional as F
 from yolo.models.assign import assign, in_ignore_regions, paired_iou
 from yolo.models.batch import Outputs, Targets
 from yolo.models.slots import Slots
-from yolo.models.yolo.edges import refine
 
 BOX_WEIGHT = 5.0
 EDGE_WEIGHT = 5.0
@@ -17,12 +18,17 @@ CALIBRATION = 0.7
 
 
 def detection_loss(
-    outputs: Outputs, targets: Targets, slots: Slots, softmax: bool = True
+    outputs: Outputs,
+    targets: Targets,
+    slots: Slots,
+    softmax: bool = True,
+    refine: Callable[[Tensor], Tensor] | None = None,
 ) -> Tensor:
     """The weighted LOSS_PARTS, each a mean over the slots that hold an object.
 
     Objectness learns the IoU of its own box, so that scores rank well-placed boxes first.
-    The classes share a `softmax`, or else each has a sigmoid.
+    The classes share a `softmax`, or else each has a sigmoid. `refine` is a second stage on
+    boxes [B, K, 4], which is trained on the positives.
     """
     boxes, logits = slots.decode(outputs.offsets), outputs.objectness + CALIBRATION
     matched = assign(slots, boxes, logits.sigmoid(), targets)
@@ -33,13 +39,13 @@ def detection_loss(
     weights = _class_weights(true_labels, positive, outputs.classes.shape[-1])
     iou, losses = _box_loss(boxes, true_boxes)
     box = (losses * weights).sum()
-    if outputs.edges is not None:
+    if refine:
         best = (positive + logits.sigmoid()).topk(slots.refined).indices
         proposals, truths = (b.take_along_dim(best[..., None], 1) for b in (boxes, true_boxes))
         # Boxes on training images are already accurate, so noise is added before refinement.
         proposals = proposals.detach()
         proposals = proposals + JITTER * _sides(proposals) * torch.randn_like(proposals)
-        _, losses = _box_loss(refine(proposals, outputs.edges, slots.image_size), truths)
+        _, losses = _box_loss(refine(proposals), truths)
         box = box + (losses * weights.gather(1, best)).sum()
 
     quality = iou.detach() * positive

@@ -30,11 +30,7 @@ class Trainer:
         precision: torch.dtype,
     ) -> None:
         self.model, self.params, self.precision = model, params, precision
-        self.device, self.sampler, self.epoch_steps = (
-            model.device,
-            sampler,
-            sampler.epoch_steps,
-        )
+        self.device, self.sampler, self.epoch_steps = model.device, sampler, sampler.epoch_steps
         self.forward = distributed.data_parallel(model)
         self.optimizers = build_optimizers(model, params)
         self.scaler = torch.GradScaler(self.device.type, enabled=precision == torch.float16)

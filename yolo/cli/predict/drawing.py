@@ -24,8 +24,8 @@ JPEG_QUALITY = 92
 def draw(picture: Image.Image, found: Prediction) -> Image.Image:
     pen, side = ImageDraw.Draw(picture), sum(picture.size) / 2
     letters, line = font(max(11, round(side / 45))), max(1, round(side / 300))
-    rows = zip(found.boxes.tolist(), found.labels, found.names, found.scores, strict=True)
-    for box, label, name, score in reversed(list(rows)):  # the best on top
+    detections = zip(found.boxes.tolist(), found.labels, found.names, found.scores, strict=True)
+    for box, label, name, score in reversed(list(detections)):  # the best on top
         colour, text = COLOURS[label % len(COLOURS)], f"{short(name)} {score:.2f}"
         width, height = letters.getlength(text) + 4, 1.3 * letters.size
         x, y = max(0, min(box[0], picture.width - width)), max(0, box[1] - height)

@@ -113,21 +113,25 @@ def add_instances(
             raise UserError(f"{origin}: {other.name} and {name} both have the id {entry.id}")
     dataset.splits.setdefault(split, []).extend(by_name.values())
 
-    for row in instances.annotations:
-        label, owner = labels.get(_id(row.category_id)), by_id.get(_id(row.image_id))
+    for annotation in instances.annotations:
+        label, owner = labels.get(_id(annotation.category_id)), by_id.get(_id(annotation.image_id))
         if label is None:
-            raise UserError(f"{origin}: category_id {row.category_id} is not among the categories")
+            raise UserError(
+                f"{origin}: category_id {annotation.category_id} is not among the categories"
+            )
         if owner is None:
             dataset.repairs["annotations_of_unlisted_images_dropped"] += 1
             continue
         try:
-            x, y, width, height = row.bbox or _polygon_box(row.segmentation)
+            x, y, width, height = annotation.bbox or _polygon_box(annotation.segmentation)
         except ValueError:
             raise UserError(
                 f"{origin}: an annotation of {owner.name} has no bbox of 4 numbers and no polygon"
             ) from None
         owner.annotations.append(
-            Annotation(label, x, y, x + width, y + height, row.area or 0, bool(row.iscrowd))
+            Annotation(
+                label, x, y, x + width, y + height, annotation.area or 0, bool(annotation.iscrowd)
+            )
         )
 
 

@@ -61,7 +61,9 @@ def read(tree: FileTree, layout: Layout) -> Dataset:
     if any(part.list for parts in layout.splits.values() for part in parts):
         dataset.repairs["label_files_in_no_split_left_out"] = len(set(tree.ending(".xml")) - used)
     labelled = (image for images in dataset.splits.values() for image in images)
-    labels = dict.fromkeys(row.label for image in labelled for row in image.annotations)
+    labels = dict.fromkeys(
+        annotation.label for image in labelled for annotation in image.annotations
+    )
     dataset.classes = sorted(labels, key=name_key)
     return dataset
 

@@ -60,9 +60,9 @@ def read(tree: FileTree, layout: Layout) -> Dataset:
             )
         images = dataset.splits.setdefault(split, [])
         for image, label in labels.items():
-            rows = _rows(tree.root / label, names) if label else []
+            annotations = _read_labels(tree.root / label, names) if label else []
             images.append(
-                LabelledImage(image, finder, rows, fractions=True, has_labels=bool(label))
+                LabelledImage(image, finder, annotations, fractions=True, has_labels=bool(label))
             )
     return dataset
 
@@ -147,17 +147,17 @@ def _listed(tree: FileTree, list_file: str, folder: str) -> list[str]:
     return images
 
 
-def _rows(path: Path, names: dict[int, str]) -> list[Annotation]:
+def _read_labels(path: Path, names: dict[int, str]) -> list[Annotation]:
     annotations = []
     for number, line in read_lines(path, MAX_LABEL_BYTES):
         try:
-            annotations.append(_row(line, names))
+            annotations.append(_parse_line(line, names))
         except ValueError as error:
             raise UserError(f"{path}, line {number}: {error}") from None
     return annotations
 
 
-def _row(line: str, names: dict[int, str]) -> Annotation:
+def _parse_line(line: str, names: dict[int, str]) -> Annotation:
     try:
         label, *values = map(float, line.split())
     except ValueError:

@@ -1,5 +1,6 @@
 """The `yolo` network: a backbone, a small top-down neck and an anchor head for each grid."""
 
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -90,7 +91,10 @@ class YoloNet(Network):
         return split_outputs(raw, self.edges(maps, fused) if self.edges else None)
 
     def loss(self, outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
-        return detection_loss(outputs, targets, slots)
+        if outputs.edges is None:
+            return detection_loss(outputs, targets, slots)
+        second_stage = partial(refine, edges=outputs.edges, image_size=slots.image_size)
+        return detection_loss(outputs, targets, slots, refine=second_stage)
 
     def freeze(self, stride: int) -> None:
         self.backbone.freeze(stride)
