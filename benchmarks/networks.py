@@ -15,8 +15,8 @@ FILES = {
     "weights": "yolo-fastest-1.1.weights",
     "names": "coco.names",
 }
-KNOWN = ["data.image_size=320", "data.min_area=0", "train.epochs=0"]
-METRICS = ("map", "map50", "detection_rate", "localized_rate")
+KNOWN = ["data.image_size=320", "data.min_area=0", "data.backgrounds=0", "train.epochs=0"]
+METRICS = ("map", "map50", "detection_rate", "localized_rate", "false_alarm_rate")
 
 
 def settings(data: Path) -> dict[str, list[str]]:

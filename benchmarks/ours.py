@@ -23,7 +23,14 @@ def train_ours(folder: Path, changes: list[str], **settings: str) -> Run:
     train, val = extracted(folder, changes)
     seconds = stage("train", folder, **settings).seconds
     stage("detect", folder, **settings)
-    steps_took = re.findall(r"steps took ([\d.]+) s", (folder / "log.txt").read_text())
+    log = (folder / "log.txt").read_text()
+    steps_took = re.findall(r"steps took ([\d.]+) s", log)
+    backgrounds = sum(map(int, re.findall(r"An epoch draws (\d+)", log)))
     point = Point(seconds, score(val, read_detections(folder / DETECTIONS)))
     epochs = load_params(folder / PARAMS).train.epochs
-    return Run(epochs, sum(map(float, steps_took)), len(train.files), [point])
+    return Run(
+        epochs,
+        sum(map(float, steps_took)),
+        int((train.object_counts > 0).sum()) + backgrounds,
+        [point],
+    )

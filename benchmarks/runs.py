@@ -19,7 +19,7 @@ class Point(msgspec.Struct):
 class Run(msgspec.Struct):
     epochs: int
     epoch_seconds: float  # of the epochs alone, without start-up
-    images: int
+    images: int  # in an epoch
     points: list[Point]
 
     @property
@@ -32,7 +32,9 @@ class Run(msgspec.Struct):
 
 
 def score(manifest: Manifest, detections: Detections) -> dict[str, float]:
-    return evaluate(manifest, detections, EvaluateParams().threshold).metrics()
+    """An unmeasured metric is -1, since JSON has no NaN."""
+    metrics = evaluate(manifest, detections, EvaluateParams().threshold).metrics()
+    return {name: -1 if value is None else value for name, value in metrics.items()}
 
 
 def remembered(folder: Path, work: Callable[[Path], Run]) -> Run:

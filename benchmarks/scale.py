@@ -16,7 +16,7 @@ def compare(scale: float, project: Path) -> None:
     dataset = project / "data" / "generated"
     # In a process of its own: a child starts with its parent's peak memory.
     measure(["python", "-m", "benchmarks.coco_sized", str(dataset), str(scale)], project)
-    set_params(project, [f"data.source={dataset}", "train.epochs=1"])
+    set_params(project, [f"data.source={dataset}", "data.backgrounds=0", "train.epochs=1"])
     megabytes = sum(path.stat().st_size for path in dataset.glob("annotations/*")) / 1e6
     print(f"{scale:g} of COCO's size, {megabytes:.0f} MB of annotations")
 
@@ -27,7 +27,7 @@ def compare(scale: float, project: Path) -> None:
         ours.append(stage("extract", project))
         script = ["python", "-m", "benchmarks.usual_script", str(dataset), "usual"]
         usual.append(measure(script, project))
-    counts = [len(list(project.glob(f"{out}/*/*.jpg"))) for out in ("data/extracted", "usual")]
+    counts = [len(list(project.glob(f"{out}/[tv]*/*.jpg"))) for out in ("data/extracted", "usual")]
     our_cost, usual_cost = sorted(ours)[RUNS // 2], sorted(usual)[RUNS // 2]
     print(f"  extract:      {our_cost}, {counts[0]} images")
     print(f"  usual script: {usual_cost}, {counts[1]} images")

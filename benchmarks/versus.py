@@ -18,7 +18,7 @@ from benchmarks.versus_page import Results, write_page
 from yolo.config.settings import load_settings
 from yolo.models.device import choose_device, describe_device
 
-PEERS, PEER_EPOCHS = ("yolo11n", "yolo26n"), 100
+PEERS = "yolo11n", "yolo26n"
 SEEDS = (0, 1, 2)
 # docs/training.md explains these settings.
 SETTINGS = {
@@ -32,7 +32,12 @@ SETTINGS = {
 }
 SERVED = ("default", "short", "fast")
 BCCD = ["data.classes=[]", "data.min_area=0", "data.val_split=test", "model.grid_size=16"]
-GPU_SETTING = ["train.epochs=33", "train.batch_size=128", "train.start_scale=1"]
+GPU_SETTING = [
+    "data.backgrounds=0",
+    "train.epochs=33",
+    "train.batch_size=128",
+    "train.start_scale=1",
+]
 
 
 class Benchmark:
@@ -61,17 +66,21 @@ class Benchmark:
             work = partial(self.peer.train, model=model, train=train, val=val, options=options)
             self.run(dataset, name, name, work)
 
+    def theirs_by_the_clock(self, dataset: str, changes: list[str], times_ours: float) -> None:
+        if runs := self.results.runs.get(dataset, {}).get("yolo-dvc, default"):
+            hours = mean(run.final.seconds for run in runs) / 3600
+            self.theirs(dataset, changes, time=times_ours * hours)
+
     def coco_subset(self) -> None:
         source = [f"data.source={self.data / 'coco-subset'}"]
-        self.theirs("coco-subset", source, epochs=PEER_EPOCHS)
         for name, changes in SETTINGS.items():
             self.ours("coco-subset", name, source + changes)
+        self.theirs_by_the_clock("coco-subset", source, times_ours=2)
 
     def bccd(self) -> None:
         changes = [f"data.source={self.data / 'bccd'}", *BCCD]
         self.ours("bccd", "default", changes)
-        if runs := self.results.runs.get("bccd", {}).get("yolo-dvc, default"):
-            self.theirs("bccd", changes, time=mean(run.final.seconds for run in runs) / 3600)
+        self.theirs_by_the_clock("bccd", changes, times_ours=1)
 
     def gpu_throughput(self) -> None:
         """4,000 generated training images. Only the speeds mean anything."""
@@ -79,8 +88,8 @@ class Benchmark:
         shutil.rmtree(dataset, ignore_errors=True)
         coco_sized.generate(dataset, scale=1)
         changes = [f"data.source={dataset}", *GPU_SETTING]
-        for name, repeatable in (("repeatable", "true"), ("not-repeatable", "false")):
-            work = partial(train_ours, changes=changes, YOLO_DETERMINISTIC=repeatable)
+        for name, deterministic in (("deterministic", "true"), ("not-deterministic", "false")):
+            work = partial(train_ours, changes=changes, YOLO_DETERMINISTIC=deterministic)
             self.run("generated", f"yolo-dvc, {name}", name, work)
         self.theirs("generated", changes, epochs=33, batch=128)
 

@@ -7,15 +7,14 @@ from statistics import mean
 from benchmarks.runs import Run
 from yolo.report.style import figure_style, new_figure
 
-METRICS = ("map", "map50", "detection_rate", "localized_rate")
+METRICS = ("map", "map50", "detection_rate", "localized_rate", "false_alarm_rate")
 TITLES = {
-    "coco-subset": "coco-subset, scored on val",
+    "coco-subset": "coco-subset, scored on val; the peers get twice our default's time",
     "bccd": "BCCD at equal time, scored on test",
     "generated": "4,000 generated images, for speed alone",
 }
 CAVEAT = (
-    "Ultralytics is trained from scratch, unless a row names a weights file. Its users normally "
-    "start from its COCO weights, and nothing here compares with those. yolo-dvc starts from "
+    "Ultralytics is trained from scratch, unless a row names a weights file. yolo-dvc starts from "
     "ImageNet weights, except in the `scratch` row."
 )
 
@@ -56,7 +55,7 @@ def write_page(results: Results, folder: Path) -> Path:
 
 def _training_table(rows: dict[str, list[Run]]) -> str:
     def row(name: str, runs: list[Run]) -> list[str]:
-        cells = [f"{mean(run.final.metrics[key] for run in runs):.3f}" for key in METRICS]
+        cells = [_mean([run.final.metrics[key] for run in runs]) for key in METRICS]
         if len(maps := [run.final.metrics["map"] for run in runs]) > 1:
             cells[0] += f" ({min(maps):.3f} to {max(maps):.3f})"
         return [
@@ -69,6 +68,11 @@ def _training_table(rows: dict[str, list[Run]]) -> str:
 
     heads = ["detector", "seeds", "epochs", "training", "after start-up", "images a second"]
     return _table(heads + [f"`{key}`" for key in METRICS], [row(*item) for item in rows.items()])
+
+
+def _mean(values: list[float]) -> str:
+    """Empty for a metric that is unmeasured."""
+    return "" if min(values) < 0 else f"{mean(values):.3f}"
 
 
 def _table(heads: list[str], rows: list[list[str]]) -> str:

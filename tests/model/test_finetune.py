@@ -6,7 +6,8 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from yolo import Detector
+from yolo import Detector, load_model
+from yolo.core.pictures import read_square
 from yolo.core.spec import METADATA_KEY, require_spec
 from yolo.errors import UserError
 
@@ -56,22 +57,35 @@ def test_no_epochs_give_the_earlier_detections_for_the_classes_asked_for(trained
 
 
 @pytest.mark.parametrize("version", [2, 3])
-def test_formats_2_and_3_give_the_same_detections(version, learnt, sample, tmp_path):
+def test_formats_2_and_3_open_and_keep_their_scores(version, learnt, sample, tmp_path):
     spec = require_spec(learnt.weights).model_dump(mode="json") | {"format_version": version}
-    del spec["max_objects"]
+    del spec["max_objects"], spec["flip_consistency"]
     if version == 2:
         del spec["cfg"]
     else:
         spec["params"] |= {"cfg": "", "weights": "", "names": ""}
     save_file(load_file(learnt.weights), old := tmp_path / "old", {METADATA_KEY: json.dumps(spec)})
-    found, expected = (Detector.load(path)(sample.val.paths[0]) for path in (old, learnt.weights))
-    assert found.names == expected.names != []
-    np.testing.assert_allclose(found.boxes, expected.boxes, atol=0.5)
+    images = torch.tensor(read_square(sample.val.paths[0], 128)[0]).permute(2, 0, 1)[None].float()
+    stored, current = load_model(old), load_model(learnt.weights)
+    one, other = stored.rows(images), stored.rows(images.flip(3))[:, stored.slots(128).flipped]
+    before, now = stored.rows(images, mirror=True), current.rows(images, mirror=True)
+    torch.testing.assert_close(before[..., 4], (one[..., 4] + other[..., 4]) / 2)
+
+    # Only format 4 lowers the scores of boxes that the flip moves.
+    assert (now[..., 4] <= before[..., 4] + 1e-6).all()
+    assert 0.7 < now[..., 4].max() / before[..., 4].max() < 1
 
 
 def test_a_model_of_format_1_opens_scores_and_trains_on(trained, learnt, sample, tmp_path):
     spec = require_spec(learnt.weights).model_dump(mode="json") | {"format_version": 1}
-    for added in ("refines_edges", "symmetric", "unreported", "cfg", "max_objects"):
+    for added in (
+        "refines_edges",
+        "symmetric",
+        "unreported",
+        "cfg",
+        "max_objects",
+        "flip_consistency",
+    ):
         del spec[added]
     tensors = {k: t for k, t in load_file(learnt.weights).items() if not k.startswith("edges.")}
     save_file(tensors, old := tmp_path / "old.safetensors", {METADATA_KEY: json.dumps(spec)})

@@ -81,6 +81,7 @@ def test_push_then_pull_in_a_new_clone(repo, tmp_path):
 
     clone = Repo(tmp_path / "clone")
     metrics = json.loads((repo.root / "metrics/detection.json").read_text())
+    assert metrics.pop("false_alarm_rate") is None  # no backgrounds, and DVC leaves nulls out
     assert clone.json("metrics", "show")[""]["data"]["metrics/detection.json"]["data"] == metrics
     clone.run("dvc", "pull")
     assert clone.outputs() == repo.outputs()

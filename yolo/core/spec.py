@@ -48,8 +48,9 @@ class ModelSpec(Schema):
     unreported: list[str] = Field(default=[], max_length=MAX_CLASSES)
     # Formats 1 and 2 lack this.
     cfg: str = ""  # a Darknet model's layers
-    # Formats 1 to 3 lack this: the most boxes in a training image, which the limits follow.
-    max_objects: int = Field(default=0, ge=0, le=MAX_SLOTS)
+    # Formats 1 to 3 lack these.
+    max_objects: int = Field(default=0, ge=0, le=MAX_SLOTS)  # in a training image; limits follow it
+    flip_consistency: bool = False  # flip test-time augmentation weights scores by the views' IoU
 
     @property
     def known_classes(self) -> list[str]:

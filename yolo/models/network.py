@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from yolo.core.boxes import Array, Truth
+from yolo.core.iou import intersection_and_union
 from yolo.core.spec import ModelSpec
 from yolo.errors import UserError
 from yolo.models.batch import Outputs, Targets
@@ -135,17 +136,8 @@ class Network(nn.Module, ABC):
         if tuple(images.shape[1:]) != (3, size, size):
             raise UserError(f"images should be [images, 3, size, size], not {list(images.shape)}")
         slots = self.slots(size)
-        boxes, objectness, classes = self._predict(images, slots)
-        if mirror and self.spec.symmetric:
-            flipped, other_objectness, other_classes = (
-                part.index_select(1, slots.flipped) for part in self._predict(images.flip(3), slots)
-            )
-            x1, y1, x2, y2 = flipped.unbind(-1)
-            other_boxes = torch.stack([size - x2, y1, size - x1, y2], -1)
-            weight = other_objectness / (objectness + other_objectness + 1e-12)
-            boxes = boxes + weight * (other_boxes - boxes)
-            classes = classes + weight * (other_classes - classes)
-            objectness = (objectness + other_objectness) / 2
+        predict = self._predict_with_flip if mirror and self.spec.symmetric else self._predict
+        boxes, objectness, classes = predict(images, slots)
         low, high = (boxes.clamp(0, size) if clip else boxes).split(2, dim=-1)
         if clip:
             objectness = objectness * ((high - low).amin(-1, keepdim=True) > 0)
@@ -155,6 +147,24 @@ class Network(nn.Module, ABC):
         outputs = self(images)
         boxes, classes = self.decode(outputs, slots)
         return boxes, outputs.objectness[..., None].sigmoid(), classes
+
+    def _predict_with_flip(self, images: Tensor, slots: Slots) -> tuple[Tensor, Tensor, Tensor]:
+        """Each slot is averaged with its counterpart in the flipped image."""
+        size = slots.image_size
+        boxes, objectness, classes = self._predict(images, slots)
+        flipped, other_objectness, other_classes = (
+            part.index_select(1, slots.flipped) for part in self._predict(images.flip(3), slots)
+        )
+        x1, y1, x2, y2 = flipped.unbind(-1)
+        other_boxes = torch.stack([size - x2, y1, size - x1, y2], -1)
+        weight = other_objectness / (objectness + other_objectness + 1e-12)
+        objectness = (objectness + other_objectness) / 2
+        if self.spec.flip_consistency:  # a box that the flip moves is seldom well placed
+            views = (view.clamp(0, size).split(1, -1) for view in (boxes, other_boxes))
+            intersection, union = intersection_and_union(*views)
+            objectness = objectness * intersection / (union + 1e-6)
+        boxes = boxes + weight * (other_boxes - boxes)
+        return boxes, objectness, classes + weight * (other_classes - classes)
 
 
 def split_outputs(raw: Tensor, edges: Tensor | None = None) -> Outputs:

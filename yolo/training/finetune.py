@@ -40,7 +40,7 @@ def transfer_weights(spec: ModelSpec, source: Network, path: Path, will_train: b
         inherited.append("grids")  # fitted afresh to new boxes, anchors would resize every output
     if not will_train:
         _require_scorable(earlier, path, same_slots, knows_any=new != spec.classes)
-        inherited += ["refines_edges", "symmetric"]
+        inherited += ["refines_edges", "symmetric", "flip_consistency"]
         # Without its other classes to choose from, the model would take them for the wanted ones.
         others = {n: name for n, name in enumerate(earlier.known_classes) if n not in labels}
         spec = spec.model_copy(update={"unreported": list(others.values())})

@@ -28,6 +28,7 @@ def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams)
             "backbone_sha256": hashlib.sha256(path.read_bytes()).hexdigest() if path else None,
             "max_objects": int(np.bincount(manifest.truth.images).max()),
             "symmetric": 0 < recipe.augment.flip < 1,
+            "flip_consistency": True,
         }
     )
     earlier = network.load_native(params) or (
