@@ -22,7 +22,7 @@ __all__ = ["DetectParams", "Params", "load_params"]
 class Params(Schema):
     data: DataParams = DataParams()
     model: AnyModelParams = DEFAULT_MODEL
-    train: AutoTrainParams = Field(default_factory=dict, validate_default=True)  # type: ignore[assignment]
+    train: AutoTrainParams = Field(default_factory=dict, validate_default=True)
     detect: DetectParams = DetectParams()
     evaluate: EvaluateParams = EvaluateParams()
     plot: PlotParams = PlotParams()

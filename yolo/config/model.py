@@ -19,7 +19,7 @@ Anchors = Literal["auto"] | list[float] | list[tuple[float, float]]
 class ModelParams(Schema):
     """Each network extends this in `networks/`."""
 
-    name: str
+    name: str = ""
     grid_size: list[int] = Field(default=[32], min_length=1)
     anchors: Anchors = [5, 3, 1, 1 / 3, 1 / 5]
     files: Name = "weights"

@@ -13,8 +13,8 @@ from yolo.models.slots import Slots
 BOX_WEIGHT = 5.0
 EDGE_WEIGHT = 5.0
 JITTER = 0.07  # of a box's size
-# Added to the objectness logit in training alone. It moves the best threshold from 0.4 to 0.25.
-CALIBRATION = 0.7
+# Added to the objectness logit in training alone. It moves the best threshold to about 0.25.
+CALIBRATION = 0.55
 
 
 def detection_loss(

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 MOMENTUM = 0.9
-ROUNDS = 5
+ROUNDS = 4
 POLYNOMIAL = (3.4445, -4.7750, 2.0315)  # the paper's, for x, x³ and x⁵
 STEP_SIZE = 0.2  # root mean square of an update, about AdamW's, so that the two share their rates
 
@@ -25,29 +25,34 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            alike = defaultdict(list)
+            by_shape = defaultdict(list)
             for weight in group["params"]:
                 if weight.grad is not None:
-                    alike[weight.shape].append(weight)
-            for shape, weights in alike.items():
+                    by_shape[weight.shape].append(weight)
+            for shape, weights in by_shape.items():
                 gradients = [weight.grad for weight in weights]
                 momenta = [self.state[weight]["momentum"] for weight in weights]
                 torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
-                ahead = torch.stack(torch._foreach_lerp(gradients, momenta, MOMENTUM)).flatten(2)
-                size = STEP_SIZE * max(ahead.shape[1:]) ** 0.5
-                updates = orthogonalise(ahead).reshape(-1, *shape).unbind()
+                nesterov = torch.stack(torch._foreach_lerp(gradients, momenta, MOMENTUM)).flatten(2)
+                size = STEP_SIZE * max(nesterov.shape[1:]) ** 0.5
+                updates = orthogonalise(nesterov).reshape(-1, *shape).unbind()
                 torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
                 torch._foreach_add_(weights, updates, alpha=-group["lr"] * size)
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
-    """Newton-Schulz on [N, rows, columns]."""
+    """Newton-Schulz on [N, rows, columns], iterated on the smaller Gram matrix."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT
     first, third, fifth = POLYNOMIAL
-    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    for _ in range(ROUNDS):
-        gram = matrices @ matrices.mT
+    gram = matrices @ matrices.mT
+    # This bounds the largest singular value more tightly than the matrix's norm, and saves a round.
+    norm = gram.norm(dim=(1, 2), keepdim=True) + 1e-24
+    gram, product = gram / norm, norm.rsqrt()
+    for index in range(ROUNDS):
         factor = torch.baddbmm(gram, gram, gram, beta=third, alpha=fifth)
-        matrices = torch.baddbmm(matrices, factor, matrices, beta=first)
-    return matrices
+        factor.diagonal(dim1=1, dim2=2).add_(first)
+        product = factor @ product if index else factor * product
+        if index < ROUNDS - 1:
+            gram = factor @ gram @ factor
+    return product @ matrices

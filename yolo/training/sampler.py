@@ -11,7 +11,7 @@ from torch import Tensor
 
 from yolo.core.boxes import Array
 
-BACKGROUNDS_PER_IMAGE = 0.45  # drawn in an epoch, for each image with an object
+BACKGROUNDS_PER_IMAGE = 0.6  # drawn in an epoch, for each image with an object
 UNSEEN = 1.0  # the difficulty of a background that no step has seen, so that those come first
 MEMORY = 0.5  # a hard background stays likely for a few draws after one easy view of it
 MIN_WEIGHT = 0.01  # an easy background may have become hard since it was last seen
