@@ -104,7 +104,7 @@ class Benchmark:
             if name in self.results.runs.get(dataset, {})
         }
         on_cpu, size = Peer(self.peer.python, "cpu", self.peer.threads), 256
-        pictures = self.data / "coco-subset/train"
+        pictures = self.data / "coco-subset/val"
         models = export_all(ours, peers, on_cpu, size)
         self.results.latencies = latencies(models, sorted(pictures.iterdir()), on_cpu.threads)
         self.results.folder_seconds = folder_seconds(ours, peers, on_cpu, size, pictures)
