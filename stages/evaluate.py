@@ -18,7 +18,7 @@ def main(params: Params) -> None:
     detections = read_detections(paths.DETECTIONS)
     evaluation = evaluate(read_manifest(paths.VAL), detections, params.evaluate.threshold)
     write_evaluation(paths.EVALUATION, evaluation)
-    metrics = json.dumps(evaluation.metrics(), indent=2) + "\n"
+    metrics = json.dumps(evaluation.headline(), indent=2) + "\n"
     paths.SCORES.write_text(metrics, encoding="utf-8")
     for name, table in tables(evaluation).items():
         write_csv(paths.METRICS / f"{name}.csv", table)

@@ -68,7 +68,7 @@ class Inputs:
             f"{key} (from {self._values.get(key)} to {now.get(key)})"
             for key in self._values | now
             if self._values.get(key) != now.get(key)
-            and (whole_file or key.partition(".")[0] in self._sections)
+            and (whole_file or any(f"{key}.".startswith(f"{s}.") for s in self._sections))
         ]
 
     def _changed_files(self, deps: list[Path]) -> list[str]:

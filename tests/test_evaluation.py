@@ -123,6 +123,7 @@ def test_the_true_boxes_of_the_orchard_score_one(shared, extracted):
     val = extracted(shared / "suite" / "orchard").val
     result = evaluate(val, perfect(val.truth), 0.25)
     assert (result.overall.map, result.overall.count_error, result.max_detections) == (1, 0, None)
+    assert result.headline()["count_error"] == 0
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -24,7 +24,7 @@ def test_the_map_in_the_metrics_is_pycocotools(finished):
     metrics = json.loads((finished.root / "metrics/detection.json").read_text())
     assert list(metrics) == [
         *("detection_rate", "localized_rate", "false_alarm_rate", "precision", "recall"),
-        *("map", "map50", "count_error"),
+        *("map", "map50"),
     ]
     files = finished.root / "data/extracted/val", finished.root / "reports/detections.json"
     assert [metrics["map"], metrics["map50"]] == pytest.approx(pycocotools_map(*files), abs=1e-6)

@@ -85,6 +85,10 @@ class Evaluation(msgspec.Struct):
         values["precision"] = values["precision"] or 0.0
         return {key: None if value is None else round(value, 7) for key, value in values.items()}
 
+    def headline(self) -> dict[str, Any]:
+        """Few enough for `dvc metrics show` to fit a terminal."""
+        return {k: v for k, v in self.metrics().items() if k != "count_error" or self.is_crowded}
+
 
 def write_evaluation(path: Path, evaluation: Evaluation) -> None:
     path.write_bytes(msgspec.json.encode(evaluation))
