@@ -89,8 +89,7 @@ def _plot(rows: dict[str, list[Run]], device: str, path: Path) -> None:
         label = name if ours or name.endswith(".pt") else f"{name} from scratch,\nduring one run"
         seconds, maps = [p.seconds for p in points], [p.metrics["map"] for p in points]
         axes.plot(seconds, maps, "o" if ours else ".-", label=label)
-    axes.set(xscale="log", xlabel="training time in seconds", ylabel="map", ylim=(0, None))
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.grid(which="both")
+    axes.set(xlabel="training time in seconds", ylabel="map", xlim=(0, None), ylim=(0, None))
+    axes.grid()
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), title="each yolo-dvc dot is a whole run")
     figure.savefig(path)
