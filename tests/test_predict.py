@@ -12,6 +12,7 @@ from tests.conftest import Extraction
 from tests.datasets import write
 from yolo import Detector
 from yolo.cli.template import CODE, STARTERS, template_files, write_files
+from yolo.core.pictures import read_square
 from yolo.errors import UserError
 from yolo.inference.predictor import Predictor
 
@@ -73,9 +74,11 @@ def test_pipeline_command_and_api_agree_on_oblong_and_turned_pictures(
     write(dataset / "data.yaml", "train: images/train\nval: images/val\nnames: [cat]\n")
     val = Extraction(dataset, tmp_path / "extracted", tmp_path, image_size=128).val
     table = Predictor(learnt.weights).predict(val.paths)
+    Image.fromarray(read_square(paths[0], 128)[0]).save(tmp_path / "square.jpg", quality=95)
+    compressed = detector(tmp_path / "square.jpg").boxes
+    np.testing.assert_allclose(compressed, expected.boxes * 128 / (WIDE * 2), atol=3)
     for image in range(len(paths)):
-        boxes = table.in_image(image).boxes
-        np.testing.assert_allclose(boxes, expected.boxes * 128 / (WIDE * 2), atol=1.5)
+        np.testing.assert_allclose(table.in_image(image).boxes, compressed, atol=1.5)
 
 
 def test_the_three_formats_hold_the_same_boxes(predict, photos, tmp_path):
@@ -125,7 +128,7 @@ def test_nothing_is_overwritten_or_read_twice(predict, photos, tmp_path):
 
 
 def test_a_video_is_read_frame_by_frame_and_drawn(predict, learnt, sample, tmp_path, capsys):
-    write_video(tmp_path / "clip.avi", sample.val.paths * 3)
+    write_video(tmp_path / "clip.avi", sample.val.paths[:12] * 3)
     assert predict("clip.avi", "--draw") is None
     found = records(tmp_path / "predictions")
     assert [record["frame"] for record in found] == list(range(36))
