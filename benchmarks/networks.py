@@ -65,7 +65,7 @@ def main() -> None:
     for name, changes in settings(data).items():
         source = f"data.source={data / 'coco-subset'}"
         final = remembered(work / name, partial(train_ours, changes=[source, *changes])).final
-        figures = (f"{key} {final.metrics[key]:.3f}" for key in METRICS)
+        figures = (f"{key} {final.metrics[key]:.3f}" for key in METRICS if final.metrics[key] >= 0)
         print(f"{name}: {final.seconds:.0f} s", *figures, sep=", ", flush=True)
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,13 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
     if not train.faults + val.faults:
         require_boxes(train, val, params)  # before the slow part
 
+    # Training reads this and never the scored split, so scoring `test` does not retrain.
+    own_val = (
+        val if splits["scored"] is splits["val"] else select("val", splits["val"], classes, params)
+    )
+    sample = shuffled(own_val.chosen, params)[:MONITORED_IMAGES]
+    monitor = replace(select(MONITOR, [], classes, params), chosen=sample)
+
     selections, workers = {"train": train, "val": val}, max(workers, dataset.connections)
     written = {
         name: _write_images(selection, output / name, params, workers)
@@ -46,10 +54,10 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
         )
     require_boxes(train, val, params)
 
-    # Training reads this and never the scored split, so scoring `test` does not retrain.
-    monitor = select(MONITOR, splits["val"], classes, params)
-    monitor.chosen = shuffled(monitor.chosen, params)[:MONITORED_IMAGES]
-    written[MONITOR] = _write_images(monitor, output / MONITOR, params, workers)
+    scored = {
+        id(entry.image): image for entry, image in zip(val.chosen, written["val"], strict=True)
+    }
+    written[MONITOR] = _write_images(monitor, output / MONITOR, params, workers, scored)
 
     for name, images in written.items():
         boxes = np.concatenate([np.empty((0, 7)), *(image.boxes for image in images)])
@@ -80,9 +88,16 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
 
 
 def _write_images(
-    selection: Selection, folder: Path, params: DataParams, workers: int
+    selection: Selection,
+    folder: Path,
+    params: DataParams,
+    workers: int,
+    in_val: dict[int, Resized] | None = None,
 ) -> list[Resized]:
-    """Bad images leave the selection and join its faults. The rest are counted."""
+    """Bad images leave the selection and join its faults. The rest are counted.
+
+    Those `in_val`, by the id of their LabelledImage, are copied from there.
+    """
     if folder.exists():
         shutil.rmtree(folder)
     folder.mkdir(parents=True)
@@ -90,6 +105,9 @@ def _write_images(
     def write(position: int) -> Resized | str:
         # Numbered, so that no name from the dataset reaches the file system.
         target = folder / f"{position + 1:06d}.jpg"
+        if done := (in_val or {}).get(id(selection.chosen[position].image)):
+            shutil.copyfile(folder.with_name("val") / done.file, target)
+            return done._replace(file=target.name)
         try:
             return write_resized(selection.chosen[position], target, params)
         except BadPicture as error:
