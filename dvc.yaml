@@ -16,6 +16,7 @@ stages:
       - yolo/core/boxes.py
       - yolo/core/manifest.py
       - yolo/core/pictures.py
+      - yolo/core/scaling.py
       - yolo/data
       - yolo/errors.py
       - yolo/utils/parallel.py
@@ -99,6 +100,7 @@ stages:
       - yolo/core/boxes.py
       - yolo/core/iou.py
       - yolo/core/manifest.py
+      - yolo/core/scaling.py
       - yolo/errors.py
       - yolo/evaluation/average_precision.py
       - yolo/evaluation/bootstrap.py
@@ -154,6 +156,9 @@ stages:
       - yolo/core/boxes.py
       - yolo/core/iou.py
       - yolo/core/manifest.py
+      - yolo/core/pictures.py
+      - yolo/core/placement.py
+      - yolo/core/scaling.py
       - yolo/core/spec.py
       - yolo/data/areas.py
       - yolo/errors.py
@@ -187,7 +192,9 @@ stages:
       - yolo/core/anchors.py
       - yolo/core/boxes.py
       - yolo/core/iou.py
+      - yolo/core/placement.py
       - yolo/core/reach.py
+      - yolo/core/scaling.py
       - yolo/core/spec.py
       - yolo/errors.py
       - yolo/export/onnx.py

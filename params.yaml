@@ -7,7 +7,8 @@ data:
   min_area: 40000 # pixels in the original image; smaller objects are ignored, and 0 keeps all
   backgrounds: 3 # at most this many pictures without an object for each picture with one
   val_split: val
-  image_size: 256
+  image_size: 256 # the long side of the extracted pictures
+  min_scale: 0 # but none is shrunk to less than this share of its size
   keep_empty: false
   skip_bad_images: false
   wrong_size: error
@@ -28,7 +29,8 @@ model:
 
 # `auto` suits model.name and train.optimizer. The comments give its value for yolo with muon.
 train:
-  epochs: auto # 24
+  epochs: auto # by the numbers of objects and classes
+  crop_size: 0 # the side of the crops to train on; 0 is whole pictures
   batch_size: auto # 16
   learning_rate: auto # 0.002
   seed: 0
@@ -41,6 +43,7 @@ train:
   ema: auto # 0.99
   augment:
     flip: auto # 0.5
+    flip_vertical: 0.0
     scale: auto # 0.2
     shift: auto # 0.15
     color: auto # 0.3

@@ -12,7 +12,8 @@ from yolo.params import Params
 
 def main(params: Params) -> None:
     configure_torch(load_settings())
-    predictor, manifest = Predictor(paths.MODEL, params.detect), read_manifest(paths.VAL)
+    predictor = Predictor(paths.MODEL, params.detect, extracted=True)
+    manifest = read_manifest(paths.VAL)
     print(f"Detecting on {predictor.device}: {len(manifest.files)} images")
     # Down to the lowest score, so that a new threshold needs no new detections.
     write_detections(paths.DETECTIONS, predictor.predict(manifest.paths, MIN_SCORE))

@@ -1,5 +1,6 @@
 """Train the detector on the extracted images."""
 
+from stages.advice import advise
 from stages.guard import Inputs, running
 from stages.live_map import live_map
 from stages.user_paths import check_input
@@ -19,6 +20,8 @@ def main(inputs: Inputs) -> None:
 
     if distributed.needs_launch(settings):
         return distributed.launch("stages.train", settings)
+
+    advise(manifest, params.model, params.train)
 
     from yolo.app.torch_settings import configure_torch
     from yolo.models.file import save_model

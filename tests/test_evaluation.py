@@ -7,6 +7,7 @@ from pycocotools.cocoeval import COCOeval
 
 from yolo.core import manifest as files
 from yolo.core.boxes import Detections, Truth, from_coco, sizes, to_coco
+from yolo.core.scaling import Scaling
 from yolo.evaluation.average_precision import mean_average_precision
 from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.results import read_evaluation, write_evaluation
@@ -19,7 +20,8 @@ CAT, BUS = 0, 1
 
 def manifest_of(truth, images, classes, folder=Path("val")):
     names = [f"{image}.jpg" for image in range(images)]
-    return files.Manifest(folder, classes, 200, names, names, truth, False)
+    sizes, scaling = np.full((images, 2), 200), Scaling(image_size=200)
+    return files.Manifest(folder, classes, scaling, names, sizes, names, sizes, truth, False)
 
 
 def scored(*images):

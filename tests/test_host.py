@@ -107,7 +107,7 @@ def test_a_network_trains_after_predicting_in_inference_mode(learnt):
     network, images = load_model(learnt.weights), 255 * torch.rand(2, 3, 64, 64)
     with torch.inference_mode():
         network.rows(images)
-    network.slots(64).decode(network.train()(images).offsets).sum().backward()
+    network.slots((64, 64)).decode(network.train()(images).offsets).sum().backward()
     assert network.heads[0].output.weight.grad.any()
 
 

@@ -67,7 +67,7 @@ def test_pairing_shows_a_change_that_two_separate_intervals_would_hide():
 def test_different_data_is_told_from_a_different_size():
     manifest = run_with(np.ones(5, dtype=bool)).manifest
     doubled = replace(manifest, truth=replace(manifest.truth, boxes=manifest.truth.boxes * 2))
-    assert data_differences(manifest, replace(doubled, image_size=400)) == []
+    assert data_differences(manifest, replace(doubled, sizes=2 * manifest.sizes)) == []
     assert data_differences(manifest, doubled) == ["the true boxes differ"]
     assert data_differences(manifest, replace(manifest, classes=["dog"])) == ["the classes differ"]
     fewer = run_with(np.ones(3, dtype=bool)).manifest

@@ -13,6 +13,7 @@ MAY_IMPORT = {
     **{name: BASE[:index] for index, name in enumerate(BASE)},
     "params": BASE[:3],
     "data": BASE,
+    "planner": BASE,
     "evaluation": BASE,
     "models": BASE,
     "training": [*BASE, "models"],

@@ -109,7 +109,7 @@ def test_skipnet_alone_is_its_authors_recipe(load):
 
 def test_the_comments_in_params_yaml_give_what_auto_means(load):
     text = re.sub(r"auto # ([\d.]+|muon|cosine).*", r"\1", (ROOT / "params.yaml").read_text())
-    assert text.count(": auto") == 1 and load(text) == Params()
+    assert text.count(": auto") == 2 and load(text) == Params()
 
 
 def test_darknet_is_not_held_to_another_networks_grid(load):

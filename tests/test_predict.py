@@ -12,7 +12,7 @@ from tests.conftest import Extraction
 from tests.datasets import write
 from yolo import Detector
 from yolo.cli.template import CODE, STARTERS, template_files, write_files
-from yolo.core.pictures import read_square
+from yolo.core.pictures import read_resized
 from yolo.errors import UserError
 from yolo.inference.predictor import Predictor
 
@@ -73,10 +73,11 @@ def test_pipeline_command_and_api_agree_on_oblong_and_turned_pictures(
             write(dataset / "labels" / split / f"{path.stem}.txt", "0 0.5 0.5 0.5 0.5\n")
     write(dataset / "data.yaml", "train: images/train\nval: images/val\nnames: [cat]\n")
     val = Extraction(dataset, tmp_path / "extracted", tmp_path, image_size=128).val
-    table = Predictor(learnt.weights).predict(val.paths)
-    Image.fromarray(read_square(paths[0], 128)[0]).save(tmp_path / "square.jpg", quality=95)
-    compressed = detector(tmp_path / "square.jpg").boxes
-    np.testing.assert_allclose(compressed, expected.boxes * 128 / (WIDE * 2), atol=3)
+    table = Predictor(learnt.weights, extracted=True).predict(val.paths)
+    size = tuple(val.sizes[0])
+    Image.fromarray(read_resized(paths[0], lambda _: size)[0]).save(tmp_path / "a.jpg", quality=95)
+    compressed = detector(tmp_path / "a.jpg").boxes
+    np.testing.assert_allclose(compressed, expected.boxes * (size * 2) / (WIDE * 2), atol=3)
     for image in range(len(paths)):
         np.testing.assert_allclose(table.in_image(image).boxes, compressed, atol=1.5)
 
@@ -174,11 +175,14 @@ def test_the_api_takes_each_kind_of_array_and_refuses_others(learnt, sample):
 
 
 def test_a_caller_may_reuse_one_array_or_image(learnt, sample):
-    detector, pictures = Detector.load(learnt.onnx), list(map(Image.open, sample.val.paths))
+    detector, pictures = (
+        Detector.load(learnt.onnx),
+        [Image.open(path).resize((128, 128)) for path in sample.val.paths],
+    )
     array, image = np.empty((128, 128, 3), np.uint8), Image.new("RGB", (128, 128))
     arrays = (np.copyto(array, picture) or array for picture in pictures)
     images = (image.paste(picture) or image for picture in pictures)
-    expected = [found.boxes.tolist() for found in detector(sample.val.paths)]
+    expected = [found.boxes.tolist() for found in detector(pictures)]
     for frames in (arrays, images):
         assert [found.boxes.tolist() for found in detector(frames)] == expected
 

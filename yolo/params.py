@@ -30,7 +30,7 @@ class Params(Schema):
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         self.model.check_image_size(self.data.image_size)
-        if not self.train.epochs and not self.model.starts_from_file:
+        if self.train.epochs == 0 and not self.model.starts_from_file:
             raise ValueError(
                 "train.epochs: 0 only scores a model, so name one in model.pretrained or "
                 "model.weights"

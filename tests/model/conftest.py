@@ -8,6 +8,7 @@ from yolo.app.program import console_output
 from yolo.config.detect import DetectParams
 from yolo.config.schema import validate
 from yolo.config.settings import Settings
+from yolo.core.scaling import Scaling
 from yolo.export.onnx import export
 from yolo.models.file import save_model
 from yolo.params import Params
@@ -23,7 +24,7 @@ def trained(configured, sample, tmp_path_factory):
         settings = Settings(**{"YOLO_DEVICE": "cpu", **(settings or {})})
         path = tmp_path_factory.mktemp("model") / "model.safetensors"
         content = {
-            "data": {"image_size": manifest.image_size},
+            "data": {"image_size": manifest.scaling.image_size},
             "model": {"pretrained": False, **(model or {})},
             "train": {"epochs": 1, "batch_size": 8, **params},
         }
@@ -48,8 +49,10 @@ def trained(configured, sample, tmp_path_factory):
 
 
 def resized(manifest, size):
-    truth = replace(manifest.truth, boxes=manifest.truth.boxes * size / manifest.image_size)
-    return replace(manifest, image_size=size, truth=truth)
+    zoom = size / manifest.scaling.image_size
+    truth = replace(manifest.truth, boxes=manifest.truth.boxes * zoom)
+    sizes = (manifest.sizes * zoom).round().astype(int)
+    return replace(manifest, scaling=Scaling(image_size=size), sizes=sizes, truth=truth)
 
 
 def assert_exports_alike(path, pictures, folder):

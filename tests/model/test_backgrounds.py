@@ -13,12 +13,12 @@ from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.validation_curve import validation_curve
 from yolo.inference.predictor import Predictor
 from yolo.inference.torch_engine import EndToEnd
-from yolo.training.sampler import BACKGROUNDS_PER_IMAGE, HardNegativeSampler
+from yolo.training.sampler import HardNegativeSampler
 
 
 def sampler(positives, backgrounds):
-    counts = np.repeat([2, 0], [positives, backgrounds])
-    return HardNegativeSampler(counts, 10, torch.device("cpu"))
+    visits = np.repeat([1.0, 0], [positives, backgrounds])
+    return HardNegativeSampler(visits, 0.5, 10, torch.device("cpu"))
 
 
 def epoch(sampler, seed):
@@ -30,7 +30,7 @@ def epoch(sampler, seed):
 def test_an_epoch_sees_each_object_once_and_spreads_its_backgrounds(backgrounds):
     images = epoch(drawing := sampler(100, backgrounds), 0)
     assert sorted(images[images < 100].tolist()) == list(range(100))
-    assert len(set(images.tolist())) == 100 + min(backgrounds, 100 * BACKGROUNDS_PER_IMAGE)
+    assert len(set(images.tolist())) == 100 + min(backgrounds, 60)
     in_batch = (drawing.order[:-1] >= 100).sum(1)
     assert in_batch.max() - in_batch.min() <= 1
 
@@ -63,7 +63,8 @@ def test_snapshots_follow_the_run_and_do_not_change_it(trained, sample):
     final = Predictor(path, plain).predict(sample.monitor.paths[: snapshots[1].images], 0.001)
     np.testing.assert_allclose(snapshots[1].detections.scores, final.scores, atol=1e-4)
     curve = validation_curve(sample.monitor.truth, snapshots)
-    assert [point["images"] for point in curve] == [16, 16] and curve[1]["map50"] > 0
+    # As many pixels as 16 windows, which these oblong pictures do not fill.
+    assert [point["images"] for point in curve] == [18, 18] and curve[1]["map50"] > 0
 
 
 def test_the_limits_follow_the_most_crowded_training_picture(trained, sample):
@@ -74,7 +75,7 @@ def test_the_limits_follow_the_most_crowded_training_picture(trained, sample):
     path, _ = trained({"grid_size": 8, "anchors": [0.5, 1, 2]}, manifest=manifest)
     network = load_model(path)
     assert network.spec.max_objects == 676
-    assert network.slots(128).refined == len(network.slots(128)) == 768
+    assert network.slots((128, 128)).refined == len(network.slots((128, 128))) == 768
 
     # Every slot finds an object of its own.
     boxes = torch.tensor(np.hstack([corners + 2, 0 * corners + 3]), dtype=torch.float32)

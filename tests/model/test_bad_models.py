@@ -85,7 +85,7 @@ def test_a_missing_file_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"image_size":128', '"image_size":256', "256 x 256 pixels, but its graph takes"),
+        ('"keeps_shape":true', '"keeps_shape":false', r"\d+ x \d+ pixels, but its graph takes"),
         ('["cat","bus","pizza"]', '["cat"]', "metadata disagree"),
         (r', ?"bus", ?"pizza"', "", "finds class [12], which has no name"),
         ('"nms_iou":0.4', '"nms_iou":"x"', "`detect` metadata is damaged"),
@@ -156,12 +156,12 @@ def test_fuzzed_cfgs_run_or_give_a_message():
             lines[index] = generator.choice(changes)
         try:
             cfg = Cfg("\n".join(lines).replace(",\n", ","), "fuzzed.cfg")
-            spec = spec_of(cfg, DarknetParams(), ["a"], cfg.size)
+            spec = spec_of(cfg, DarknetParams(), ["a"], max(cfg.size))
         except UserError as error:
             assert str(error).startswith("fuzzed.cfg")
             continue
         if cfg.floats < 10**5:
             network, ran = Darknet(spec).eval(), ran + 1
-            predictions = network.rows(torch.zeros(1, 3, cfg.size, cfg.size))
+            predictions = network.rows(torch.zeros(1, 3, *cfg.size[::-1]))
             assert predictions.shape == (1, len(network.slots(cfg.size)), 6)
     assert 100 < ran < 900

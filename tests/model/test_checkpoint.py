@@ -4,6 +4,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
+import torch
 from PIL import Image
 
 from yolo.errors import UserError
@@ -58,7 +59,8 @@ def test_only_the_same_params_data_code_and_machine_resume(
 
     assert not resumes(learning_rate=0.01)
     assert not resumes(model={"anchors": [5, 3, 1, 0.5, 0.2]})
-    assert not resumes(settings={"YOLO_PRECISION": "bfloat16"})
+    other = "float32" if torch.cpu._is_avx512_bf16_supported() else "bfloat16"
+    assert not resumes(settings={"YOLO_PRECISION": other})
     with monkeypatch.context() as patch:
         patch.setattr(augment, "__file__", __file__)
         assert not resumes()

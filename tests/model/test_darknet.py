@@ -112,7 +112,7 @@ def test_what_comes_from_the_cfg_is_said_and_may_be_repeated(darknet, trained, c
     path, _ = trained(darknet, epochs=0)
     said = capsys.readouterr().out
     assert "model.grid_size and model.anchors: grid 16 with anchors 50x40 70x80; grid 8" in said
-    assert "data.image_size 128, not its own 64" in said
+    assert "runs at 128 x 128, not its own 64 x 64" in said
     assert require_spec(path).params.unused()["anchors"] == "taken from model.cfg"
     repeated = {"grid_size": [8, 16], "anchors": [[20, 24], [50, 40], [70, 80]]}
     assert trained(darknet | repeated, epochs=0)[0].read_bytes() == path.read_bytes()
@@ -152,3 +152,20 @@ def test_classes_must_be_known_once(darknet, files, trained):
         trained(darknet, epochs=0)
     files[2].write_text("cat\nunused\nunused\nbus\n")
     assert require_spec(trained(darknet, epochs=0)[0]).unreported == ["unused", "unused"]
+
+
+@pytest.mark.parametrize("size", [(96, 64), (64, 96)])
+def test_an_oblong_cfg_runs_trains_and_exports_at_its_own_shape(size, trained, sample, tmp_path):
+    text = CFG.replace("width=64\nheight=64", "width={}\nheight={}".format(*size))
+    files = darknet_files(tmp_path / "files", text)
+    network, image = load_model(*files), torch.rand(1, 3, size[1], size[0]) * 255
+    assert network.spec.input_size == size
+    assert network.rows(image).shape == (1, 2 * 6 * 4 + 12 * 8, 9)
+    # The last rows are those of the fine grid, by row and then column.
+    cells = network.rows(image)[0, -12 * 8 :, :2] // 8
+    assert cells.tolist() == [[x, y] for y in range(size[1] // 8) for x in range(size[0] // 8)]
+
+    path, _ = trained(darknet_params(*files), manifest=resized(sample.train, 96))
+    assert require_spec(path).input_size == size
+    assert network.cfg.size_at(192) == (2 * size[0], 2 * size[1])
+    assert_exports_alike(path, sample.val.paths[:2], tmp_path)

@@ -112,7 +112,7 @@ def test_files_as_people_save_them_give_the_same(change, tmp_path):
         ("[upsample]\nstride=2", "[upsample]\nstride=4", "[route]\nlayers=-1,5", "sides 8, 16"),
         ("[upsample]\nstride=2", "[upsample]\nstride=999", "[upsample]", "side 3996"),
         ("probability=.1", "probability=1", "probability", "from 0 to under 1"),
-        ("height=64", "height=32", "height", "the input is a square"),
+        ("height=64", "height=9000", "height", "over the limit"),
         ("channels=3", "channels=1", "channels", "the input is RGB"),
         ("batch=64", "letter_box=1", "letter_box", "pictures are stretched"),
         ("batch=64", "batch 64", "batch 64", "expected `key=value`"),

@@ -11,7 +11,7 @@ from yolo import Detector
 from yolo.config.detect import DetectParams
 from yolo.config.fields import MIN_SCORE
 from yolo.config.settings import Settings
-from yolo.core.pictures import read_square
+from yolo.core.pictures import read_square, resized
 from yolo.errors import UserError
 from yolo.export.onnx import export
 from yolo.inference.onnx_engine import OnnxEngine
@@ -44,13 +44,23 @@ def test_onnx_matches_torch_at_any_batch_size(count, learnt, pixels):
     assert_alike(expected, actual)
 
 
+@pytest.mark.parametrize("size", [(200, 75), (31, 130), (7, 5), (700, 500)])
+def test_onnx_matches_torch_at_any_size(size, learnt, pixels):
+    batch = np.stack([resized(picture, size) for picture in pixels[:2]])
+    expected, actual = both(learnt.weights, learnt.onnx, DetectParams(), batch)
+    assert len(expected) and (expected[:, 3:5] <= np.add(size, 1e-3)).all()
+    # Among hundreds of boxes, two with one score may come in either order.
+    assert_alike(*(table[np.lexsort(table[:, 4::-1].round().T)] for table in (expected, actual)))
+
+
 def test_other_grids_and_detect_params_are_exported(trained, pixels, tmp_path):
     params = DetectParams(nms_iou=0.7, box_voting=False, max_detections=4, mirror=False)
     weights, _ = trained({"grid_size": [16, 64], "anchors": "auto"}, epochs=3)
     export(load_model(weights), params, tmp_path / "model.onnx")
-    expected, actual = both(weights, tmp_path / "model.onnx", params, pixels[:3])
-    assert len(expected) == 3 * 4
-    assert_alike(expected, actual)
+    for batch in (pixels[:3], np.tile(pixels[:3, :50], (1, 1, 2, 1))):
+        expected, actual = both(weights, tmp_path / "model.onnx", params, batch)
+        assert len(expected) == 3 * 4
+        assert_alike(expected, actual)
 
 
 def test_a_picture_with_nothing_in_it(learnt, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from tests.model.conftest import assert_exports_alike
 from yolo import Detector, load_model
 from yolo.core.pictures import read_square
 from yolo.core.spec import METADATA_KEY, require_spec
@@ -14,6 +15,18 @@ from yolo.errors import UserError
 
 def starting_from(path):
     return {"files": str(path.parent), "pretrained": path.name}
+
+
+def in_format(version, path):
+    """A model's description as that format had it."""
+    added = {
+        2: ["refines_edges", "symmetric", "unreported"],
+        3: ["cfg"],
+        4: ["max_objects", "flip_consistency"],
+        5: ["scaling", "window", "keeps_shape", "global_context"],
+    }
+    later = [key for since, keys in added.items() if since > version for key in keys]
+    return require_spec(path).model_dump(mode="json", exclude=later) | {"format_version": version}
 
 
 def test_fine_tuning_keeps_the_outputs_of_known_classes_and_the_anchors(trained, sample):
@@ -58,16 +71,16 @@ def test_no_epochs_give_the_earlier_detections_for_the_classes_asked_for(trained
 
 @pytest.mark.parametrize("version", [2, 3])
 def test_formats_2_and_3_open_and_keep_their_scores(version, learnt, sample, tmp_path):
-    spec = require_spec(learnt.weights).model_dump(mode="json") | {"format_version": version}
-    del spec["max_objects"], spec["flip_consistency"]
-    if version == 2:
-        del spec["cfg"]
-    else:
+    spec = in_format(version, learnt.weights)
+    if version == 3:
         spec["params"] |= {"cfg": "", "weights": "", "names": ""}
     save_file(load_file(learnt.weights), old := tmp_path / "old", {METADATA_KEY: json.dumps(spec)})
     images = torch.tensor(read_square(sample.val.paths[0], 128)[0]).permute(2, 0, 1)[None].float()
     stored, current = load_model(old), load_model(learnt.weights)
-    one, other = stored.rows(images), stored.rows(images.flip(3))[:, stored.slots(128).flipped]
+    one, other = (
+        stored.rows(images),
+        stored.rows(images.flip(3))[:, stored.slots((128, 128)).flipped],
+    )
     before, now = stored.rows(images, mirror=True), current.rows(images, mirror=True)
     torch.testing.assert_close(before[..., 4], (one[..., 4] + other[..., 4]) / 2)
 
@@ -76,17 +89,19 @@ def test_formats_2_and_3_open_and_keep_their_scores(version, learnt, sample, tmp
     assert 0.7 < now[..., 4].max() / before[..., 4].max() < 1
 
 
+def test_a_model_of_format_4_keeps_its_square(trained, learnt, sample, tmp_path):
+    spec = json.dumps(in_format(4, learnt.weights))
+    save_file(load_file(learnt.weights), old := tmp_path / "old.safetensors", {METADATA_KEY: spec})
+    square = read_square(sample.val.paths[0], 128)[0]
+    expected, found = Detector.load(learnt.weights)(square), Detector.load(old)(square.repeat(3, 1))
+    assert len(found) and found.names == expected.names
+    np.testing.assert_allclose(found.boxes, expected.boxes * [3, 1, 3, 1], atol=1e-3)
+    assert_exports_alike(old, sample.val.paths[:2], tmp_path)
+    assert require_spec(trained(starting_from(old), crop_size=64)[0]).keeps_shape
+
+
 def test_a_model_of_format_1_opens_scores_and_trains_on(trained, learnt, sample, tmp_path):
-    spec = require_spec(learnt.weights).model_dump(mode="json") | {"format_version": 1}
-    for added in (
-        "refines_edges",
-        "symmetric",
-        "unreported",
-        "cfg",
-        "max_objects",
-        "flip_consistency",
-    ):
-        del spec[added]
+    spec = in_format(1, learnt.weights)
     tensors = {k: t for k, t in load_file(learnt.weights).items() if not k.startswith("edges.")}
     save_file(tensors, old := tmp_path / "old.safetensors", {METADATA_KEY: json.dumps(spec)})
 

@@ -1,4 +1,4 @@
-"""Seeded property tests of slots, augmentation, assignment and edges."""
+"""Seeded property tests of slots, assignment and edges."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ import torch
 from torchvision.ops import box_iou, generalized_box_iou
 
 from yolo.config.networks.yolo import YoloParams
-from yolo.config.train import AugmentParams
 from yolo.core.anchors import Grid, build_grids
 from yolo.core.boxes import Truth
 from yolo.core.reach import describe_reach
@@ -14,10 +13,9 @@ from yolo.models.assign import assign, in_ignore_regions, paired_iou
 from yolo.models.batch import CROWD, PADDING, Targets
 from yolo.models.slots import Slots
 from yolo.models.yolo.edges import refine
-from yolo.training.augment import augment
 
 GRIDS = [Grid(cell=16, anchors=[(20, 10), (10, 20)]), Grid(cell=32, anchors=[(60, 60)])]
-SLOTS = Slots(GRIDS, 128, torch.device("cpu"))
+SLOTS = Slots(GRIDS, (128, 160), torch.device("cpu"))
 seeds = pytest.mark.parametrize("seed", range(15))
 
 
@@ -45,34 +43,6 @@ def test_paired_iou_is_torchvisions(seed):
     first, second = random_boxes(30), random_boxes(30)
     expected = box_iou(first, second).diag(), generalized_box_iou(first, second).diag()
     torch.testing.assert_close(paired_iou(first, second), expected)
-
-
-@seeds
-@pytest.mark.parametrize("mosaic", [0, 1])
-def test_boxes_follow_their_pixels(seed, mosaic):
-    torch.manual_seed(seed)
-    boxes, images = random_boxes(6, 1, least=24).round(), torch.zeros(6, 128, 128, 3).byte()
-    # Each object has a colour of its own, none of which is a blend of the others.
-    colours = torch.tensor([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]]) * 255
-    for image, (x1, y1, x2, y2), colour in zip(images, boxes[:, 0].int(), colours, strict=True):
-        image[y1:y2, x1:x2] = colour
-    params = AugmentParams(scale=0.5, shift=0.3, color=0, mosaic=mosaic)
-    pictures, moved = augment(images, Targets(boxes, torch.arange(6)[:, None]), 96, params)
-
-    assert (moved.labels >= 0).any()
-    for image, row in (moved.labels >= 0).nonzero():
-        colour = colours[moved.labels[image, row]][:, None, None]
-        ys, xs = ((pictures[image] - colour).abs().amax(0) < 60).nonzero().T
-        seen = torch.stack([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]).float()
-        torch.testing.assert_close(moved.boxes[image, row], seen, atol=1.3, rtol=0)
-
-
-def test_augmentation_can_be_turned_off():
-    images, targets = torch.randint(256, (3, 128, 128, 3)).byte(), random_boxes(3, 2)
-    params = AugmentParams(flip=0, scale=0, shift=0, color=0, mosaic=0)
-    pictures, moved = augment(images, Targets(targets, torch.zeros(3, 2).long()), 128, params)
-    torch.testing.assert_close(pictures, images.permute(0, 3, 1, 2).float(), atol=0.05, rtol=0)
-    torch.testing.assert_close(moved.boxes[moved.labels >= 0], targets.flatten(0, 1))
 
 
 @seeds
@@ -106,15 +76,12 @@ def test_a_region_smaller_than_a_cell_is_ignored_too():
 def test_edges_pull_a_box_to_where_the_map_puts_its_sides(seed):
     torch.manual_seed(seed)
     true = random_boxes(least=40)
-    places = (torch.arange(8) + 0.5) * 16
-    y, x = torch.meshgrid(places, places, indexing="ij")
+    y, x = torch.meshgrid(*((torch.arange(n) + 0.5) * 16 for n in (10, 8)), indexing="ij")
     shifts = (true[:, None, None] - torch.stack([x, y, x, y])) / 16
     proposals = true + 4 * torch.randn(1, 5, 4)
     sure, unsure = (torch.cat([0 * shifts + logit, shifts])[None] for logit in (30, -30))
-    torch.testing.assert_close(
-        refine(proposals, sure, 128), true.expand(1, 5, 4), atol=0.01, rtol=0
-    )
-    torch.testing.assert_close(refine(proposals, unsure, 128), proposals, atol=0.05, rtol=0)
+    torch.testing.assert_close(refine(proposals, sure, 16), true.expand(1, 5, 4), atol=0.01, rtol=0)
+    torch.testing.assert_close(refine(proposals, unsure, 16), proposals, atol=0.05, rtol=0)
 
 
 def test_a_mirrored_slot_has_the_same_anchor_across_the_middle():
@@ -137,6 +104,12 @@ def test_reach_counts_small_boxes_and_names_a_setting_that_works():
     corners = np.arange(10)[:, None] * np.full(2, 20.0)
     zeros = np.zeros(10, dtype=int)
     objects = Truth(zeros, zeros, np.hstack([corners, corners + 10]), zeros > 0)
-    text = describe_reach(objects, 256, YoloParams())
+    coarse, fine = ([Grid(cell=cell, anchors=[(10, 10)])] for cell in (32, 16))
+    text = describe_reach(objects, coarse, 256, YoloParams())
     assert "10 of 10" in text and "With model.grid_size: 16 it is 0" in text
-    assert "0 of 10" in describe_reach(objects, 256, YoloParams(grid_size=16))
+    assert "0 of 10" in describe_reach(objects, fine, 256, YoloParams(grid_size=16))
+
+    # The anchors that fine-tuning keeps, not those that the params would fit.
+    kept = [Grid(cell=16, anchors=[(90, 90)])]
+    text = describe_reach(objects, kept, 256, YoloParams(grid_size=16, anchors="auto"))
+    assert "10 unlike every anchor" in text and "With anchors fitted to these boxes it is 0" in text

@@ -10,6 +10,7 @@ from tests.model.conftest import assert_exports_alike, resized
 from yolo import load_model, postprocess
 from yolo.config.networks.skipnet import SkipNetParams
 from yolo.config.train import TrainParams
+from yolo.core.scaling import Scaling
 from yolo.errors import UserError
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
@@ -29,7 +30,7 @@ def skipnet(size=256, classes="abc", **params):
 def encode(boxes, labels):
     network = skipnet()
     return network.encode(
-        Targets(torch.tensor([boxes]), torch.tensor([labels])), network.slots(256)
+        Targets(torch.tensor([boxes]), torch.tensor([labels])), network.slots((256, 256))
     )
 
 
@@ -83,7 +84,7 @@ def test_encoding_then_decoding_returns_the_boxes(seed):
         torch.randint(3, (2 * count,)),
     )
 
-    wanted = network.encode(Targets(boxes[None], labels[None]), network.slots(size))
+    wanted = network.encode(Targets(boxes[None], labels[None]), network.slots((size, size)))
     perfect = Outputs(wanted.offsets, wanted.objectness.logit(1e-6), wanted.classes.log())
     network.forward = lambda _: perfect
     table = postprocess(network.rows(torch.zeros(1, 3, size, size)), nms_iou=1)
@@ -96,14 +97,14 @@ def test_the_loss_sums_every_slot_and_teaches_empty_ones_no_class():
     outputs = Outputs(torch.zeros(1, 320, 4), torch.zeros(1, 320), torch.zeros(1, 320, 3))
     outputs.classes.requires_grad_()
     targets = Targets(torch.tensor([[[16.0, 16, 144, 144]]]), torch.tensor([[1]]))
-    parts = network.loss(outputs, targets, network.slots(256))
+    parts = network.loss(outputs, targets, network.slots((256, 256)))
     expected = [319 * 2 * 0.75**2 + 2 * 0.5**2, 320 * math.log(2), 320 * math.log(3)]
     assert parts.tolist() == pytest.approx(expected)
     parts.sum().backward()
     assert (outputs.classes.grad.abs().sum(-1) > 1e-6).sum() == 1
 
     crowd = Targets(torch.tensor([[[0.0, 0, 256, 128]]]), torch.tensor([[CROWD]]))
-    assert network.loss(outputs, crowd, network.slots(256))[1].item() == pytest.approx(
+    assert network.loss(outputs, crowd, network.slots((256, 256)))[1].item() == pytest.approx(
         expected[1] / 2
     )
 
@@ -159,4 +160,4 @@ def test_muon_leaves_its_huge_matrices_to_adamw():
 )
 def test_what_it_cannot_follow_is_refused(params, size, message, trained, sample):
     with pytest.raises(UserError, match=message):
-        trained(SKIPNET | params, manifest=replace(sample.train, image_size=size))
+        trained(SKIPNET | params, manifest=replace(sample.train, scaling=Scaling(image_size=size)))

@@ -18,6 +18,7 @@ from yolo.inference.predictor import Predictor
 from yolo.models.file import load_model
 from yolo.models.fusion import find_fusable, fuse_for_inference, fused_for_training
 from yolo.models.slots import Slots
+from yolo.training.depthwise import fast_depthwise
 from yolo.training.muon import orthogonalise
 from yolo.training.trainer import Trainer
 
@@ -32,10 +33,12 @@ def test_it_learns_and_the_file_alone_predicts(learnt, sample, tmp_path):
         evaluate(sample.val, predictor.predict(sample.val.paths, 0.001), 0.25).overall.map50 > 0.8
     )
 
-    Image.open(sample.val.paths[0]).resize((512, 256)).save(tmp_path / "wide.png")
-    found = predictor.predict([sample.val.paths[0], tmp_path / "wide.png"])
-    square, wide = found.in_image(0), found.in_image(1)
-    assert np.abs(wide.boxes / [4, 2, 4, 2] - square.boxes[0]).max(axis=1).min() < 5
+    Image.open(sample.val.paths[0]).resize(tuple(4 * sample.val.sizes[0])).save(
+        tmp_path / "large.png"
+    )
+    found = predictor.predict([sample.val.paths[0], tmp_path / "large.png"])
+    small, large = found.in_image(0), found.in_image(1)
+    assert np.abs(large.boxes / 4 - small.boxes[0]).max(axis=1).min() < 5
     assert len(predictor.predict([])) == 0
 
 
@@ -54,7 +57,7 @@ def test_the_head_obeys_the_grids_and_anchors(model, size, slots, trained, sampl
     path, _ = trained(model, manifest=resized(sample.train, size))
     network = load_model(path)
     assert network(torch.zeros(2, 3, size, size)).classes.shape == (2, slots, 3)
-    assert len(Slots(network.spec.grids, size, CPU)) == slots
+    assert len(Slots(network.spec.grids, (size, size), CPU)) == slots
 
 
 def test_the_seed_alone_decides_the_bytes_and_streaming_does_not(trained, capsys):
@@ -73,12 +76,17 @@ def test_the_seed_alone_decides_the_bytes_and_streaming_does_not(trained, capsys
         {"schedule": "constant"},
         {"ema": 0},
         {"augment": {"mosaic": 1}},
-        {"settings": {"YOLO_PRECISION": "bfloat16"}},
+        {"augment": {"flip_vertical": 0.5}},
     ],
     ids=str,
 )
 def test_each_recipe_option_takes_effect(change, trained):
     assert trained(**change)[0].read_bytes() != trained()[0].read_bytes()
+
+
+def test_the_precision_takes_effect(trained):
+    half, full = (trained(settings={"YOLO_PRECISION": name})[0] for name in ("bfloat16", "float32"))
+    assert half.read_bytes() != full.read_bytes()
 
 
 @pytest.mark.parametrize("name", ["yolo", "skipnet", "darknet"])
@@ -217,3 +225,22 @@ def test_fusion_changes_neither_outputs_nor_gradients(name):
     assert not any("forward" in vars(layer) for layer in network.modules())
     fuse_for_inference(network, pairs)
     torch.testing.assert_close(network(images), expected[0])
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "padding"), [(3, 1, 1), (3, 2, 1), (5, 2, 2), (7, 1, 3), (4, 2, 0)]
+)
+@pytest.mark.parametrize("shape", [(9, 12), (8, 7), (4, 4)])
+def test_the_fast_depthwise_gradients_are_torchs(kernel, stride, padding, shape):
+    torch.manual_seed(0)
+    conv = torch.nn.Conv2d(6, 6, kernel, stride, padding, groups=6)
+    images = torch.randn(2, 6, *shape, requires_grad=True)
+
+    def gradients():
+        return torch.autograd.grad(conv(images).sin().sum(), [images, *conv.parameters()])
+
+    expected = gradients()
+    with fast_depthwise(conv):
+        assert "Depthwise" in conv(images).grad_fn.name()
+        torch.testing.assert_close(gradients(), expected)
+    assert "_conv_forward" not in vars(conv)

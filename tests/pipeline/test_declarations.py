@@ -12,6 +12,7 @@ from tests.pipeline.conftest import STAGES
 PIPELINE = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
 # These check, print or name paths. They cannot change what a stage writes, so none is a dep.
 NO_EFFECT = {
+    "stages/advice.py",
     "stages/guard.py",
     "stages/live_map.py",
     "stages/user_paths.py",

@@ -17,7 +17,7 @@ def run(
         raise UserError(f"{output} exists, and nothing is overwritten: name a new file with -o")
     params, _ = params_for(model)
 
-    from yolo.export.onnx import export, export_raw
+    from yolo.export.onnx import export, export_raw, raw_size
     from yolo.models.file import load_model
 
     network = load_model(model, weights, names)
@@ -26,5 +26,6 @@ def run(
         export_raw(network, output)
     else:
         export(network, params.detect, output)
-    size = network.spec.image_size
-    print(f"Wrote {output}: {len(network.spec.classes)} classes, {size} x {size} pixels")
+    spec = network.spec
+    size = "any size" if spec.keeps_shape and not raw else "{} x {} pixels".format(*raw_size(spec))
+    print(f"Wrote {output}: {len(spec.classes)} classes, {size}")

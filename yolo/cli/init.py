@@ -1,6 +1,5 @@
 """`yolo-dvc init`."""
 
-import json
 import os
 import re
 import shlex
@@ -10,6 +9,7 @@ from yolo import __version__
 from yolo.app.paths import OUTPUTS
 from yolo.cli.project import git
 from yolo.cli.template import CODE, STAMP, STARTERS, stamp, template_files, write_files
+from yolo.config.data import DataParams
 from yolo.errors import UserError, listing
 
 
@@ -40,21 +40,11 @@ def _require_room(folder: Path, names: list[str]) -> None:
 
 
 def _fill_in(files: dict[str, bytes], data: Path, folder: Path) -> None:
-    from yolo.cli.planner import suggest_params
+    from yolo.cli.plan import plan_new_source, show, with_choices
 
-    if not data.exists():
-        raise UserError(f"--data: {data} does not exist")
-    if folder.is_relative_to(data) or data == folder / "data":
-        raise UserError(f"--data: {data} would hold the project's outputs; keep the two apart")
-    # Absolute, so that an experiment in a temporary copy finds it too.
-    values = {"source": str(data)} | suggest_params(data)
-    text = files["params.yaml"].decode()
-    for key, value in values.items():
-        written = json.dumps(value, ensure_ascii=False)  # JSON is YAML, and quotes every name
-        start, end = next(re.finditer(rf"(?m)^  {key}: (.*?)( #.*)?$", text)).span(1)
-        text = text[:start] + written + text[end:]
-        print(f"  {key}: {written if len(written) < 200 else written[:200] + '…'}")
-    files["params.yaml"] = text.encode()
+    choices = plan_new_source(data, folder, DataParams())
+    show(choices)
+    files["params.yaml"] = with_choices(files["params.yaml"].decode(), choices).encode()
     if data.is_dir() and data.is_relative_to(folder):
         pattern = re.sub(r"([][*?\\ ])", r"\\\1", data.relative_to(folder).as_posix())
         files[".gitignore"] += f"\n# The dataset.\n/{pattern}/\n".encode()

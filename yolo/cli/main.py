@@ -26,6 +26,10 @@ def build_parser() -> ArgumentParser:
         "--data", type=Path, metavar="PATH", help="a dataset folder, to choose the params for"
     )
 
+    plan = command("plan", "measure the project's dataset, and show the params that suit it")
+    plan.add_argument("--data", type=Path, metavar="PATH", help="another dataset, to change to")
+    plan.add_argument("--write", action="store_true", help="put them in params.yaml")
+
     upgrade = command("upgrade", "bring a project's code up to this version, keeping its params")
     upgrade.add_argument("folder", type=Path, metavar="DIR", nargs="?", default=Path())
     upgrade.add_argument(
@@ -50,6 +54,11 @@ def build_parser() -> ArgumentParser:
         "--threshold",
         type=float,
         help="the lowest score (default: the project's evaluate.threshold, else the default)",
+    )
+    predict.add_argument(
+        "--scale",
+        default="auto",
+        help="how to resize: auto (as in training), fit (to the model's size), or a factor",
     )
 
     export = command("export", "write a model as ONNX, outside the pipeline")

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, field_validator
 
-from yolo.config.fields import MAX_IMAGE_SIZE, Flag, Name, Seed
+from yolo.config.fields import MAX_IMAGE_SIZE, MAX_SCALE, Flag, Name, Seed
 from yolo.config.schema import Schema
 from yolo.utils.text import name_key, tidy
 
@@ -16,6 +16,7 @@ class DataParams(Schema):
     backgrounds: NonNegativeFloat = 3
     val_split: Name = "val"
     image_size: int = Field(default=256, ge=64, le=MAX_IMAGE_SIZE)
+    min_scale: float = Field(default=0, ge=0, le=MAX_SCALE)
     keep_empty: Flag = False
     skip_bad_images: Flag = False
     wrong_size: Literal["error", "rescale", "keep"] = "error"

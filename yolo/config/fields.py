@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, StringConstraints
 
 MAX_IMAGE_SIZE = 4096
+MAX_SCALE = 8  # of a picture's own size
 MIN_SCORE = 0.001  # of any detection
 
 

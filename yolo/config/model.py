@@ -25,6 +25,7 @@ class ModelParams(Schema):
     files: Name = "weights"
     pretrained: bool | Name = True
 
+    keeps_shape: ClassVar[bool] = False  # or else it stretches every picture to one size
     # What `auto` means in the `train` section, where it differs from TrainParams' defaults.
     recipe: ClassVar[dict[str, Any]] = {}
     # Keys that it does not follow, for a better reason than that they are another network's.

@@ -11,7 +11,7 @@ from pydantic import (
     ValidationInfo,
 )
 
-from yolo.config.fields import Fraction, Seed
+from yolo.config.fields import MAX_IMAGE_SIZE, Fraction, Seed
 from yolo.config.schema import Schema
 
 # Unlike Muon and AdamW, these add the decay to the gradient, so it must be far smaller.
@@ -21,6 +21,7 @@ SGD_RATE_FACTOR = 5  # SGD does not normalise its steps
 
 class AugmentParams(Schema):
     flip: Fraction = 0.5
+    flip_vertical: Fraction = 0.0
     scale: float = Field(default=0.2, ge=0, lt=1)
     shift: float = Field(default=0.15, ge=0, le=0.5)
     color: Fraction = 0.3
@@ -28,7 +29,8 @@ class AugmentParams(Schema):
 
 
 class TrainParams(Schema):
-    epochs: NonNegativeInt = 24
+    epochs: NonNegativeInt | None = None  # None is `auto`: by the numbers of objects and classes
+    crop_size: int = Field(default=0, ge=0, le=MAX_IMAGE_SIZE)  # 0 is the whole picture
     batch_size: int = Field(default=16, ge=2)
     learning_rate: PositiveFloat = 0.002
     seed: Seed = 0

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
+Size = tuple[int, int]  # width, height
 
 
 def from_coco(boxes: ArrayLike) -> Array:
@@ -19,7 +20,7 @@ def to_coco(boxes: Array) -> Array:
     return np.hstack([boxes[:, :2], sizes(boxes)])
 
 
-def to_yolo(boxes: Array, picture_size: tuple[int, int]) -> Array:
+def to_yolo(boxes: Array, picture_size: Size) -> Array:
     """Centre x, centre y, width and height, as fractions of the picture."""
     return np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, sizes(boxes)]) / (picture_size * 2)
 

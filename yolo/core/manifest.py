@@ -10,7 +10,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from yolo.core.boxes import Array, Detections, Truth, from_coco, to_coco
+from yolo.core.boxes import Array, Detections, Size, Truth, from_coco, to_coco
+from yolo.core.scaling import Scaling
 
 DECIMALS = 3
 MONITOR = "monitor"  # the sample of `val` that training watches
@@ -19,6 +20,7 @@ MONITOR = "monitor"  # the sample of `val` that training watches
 class _Info(msgspec.Struct):
     description: str
     synthetic: bool
+    scaling: dict[str, float] = {}  # none before 0.5.0, whose images were square
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -27,6 +29,7 @@ class _Image(msgspec.Struct, gc=False):
     width: int
     height: int
     source_name: str
+    source_size: Size = (0, 0)
 
 
 class _Category(msgspec.Struct):
@@ -68,9 +71,11 @@ class _Instances(msgspec.Struct):
 class Manifest:
     folder: Path
     classes: list[str]
-    image_size: int
+    scaling: Scaling  # how the images came from the dataset's
     files: list[str]
+    sizes: Array  # [N, 2] of width and height
     source_names: list[str]  # what the dataset calls each image
+    source_sizes: Array
     truth: Truth
     synthetic: bool
 
@@ -98,16 +103,17 @@ def manifest_path(folder: Path) -> Path:
 
 
 def write_manifest(manifest: Manifest, areas: Array) -> None:
-    truth, size = manifest.truth, manifest.image_size
-    names = zip(manifest.files, manifest.source_names, strict=True)
+    truth = manifest.truth
+    sources = manifest.source_names, manifest.source_sizes.tolist()
+    images = zip(manifest.files, *manifest.sizes.T.tolist(), *sources, strict=True)
     entries = zip(
         _coco_fields(truth), areas.round(DECIMALS).tolist(), truth.crowds.tolist(), strict=True
     )
     instances = _Instances(
-        info=_Info("Extracted by yolo-dvc", manifest.synthetic),
+        info=_Info("Extracted by yolo-dvc", manifest.synthetic, manifest.scaling.model_dump()),
         licenses=[],
         categories=[_Category(id, name) for id, name in enumerate(manifest.classes, 1)],
-        images=[_Image(id, file, size, size, name) for id, (file, name) in enumerate(names, 1)],
+        images=[_Image(id, *image) for id, image in enumerate(images, 1)],
         annotations=[
             _Annotation(*box, id, area, int(crowd))
             for id, (box, area, crowd) in enumerate(entries, 1)
@@ -119,12 +125,15 @@ def write_manifest(manifest: Manifest, areas: Array) -> None:
 def read_manifest(folder: Path) -> Manifest:
     instances = msgspec.json.decode(manifest_path(folder).read_bytes(), type=_Instances)
     crowds = np.array([entry.iscrowd for entry in instances.annotations], dtype=bool)
+    images = instances.images
     return Manifest(
         folder=folder,
         classes=[category.name for category in instances.categories],
-        image_size=instances.images[0].width if instances.images else 0,
-        files=[image.file_name for image in instances.images],
-        source_names=[image.source_name for image in instances.images],
+        scaling=Scaling.model_validate(instances.info.scaling or {"image_size": images[0].width}),
+        files=[image.file_name for image in images],
+        sizes=np.array([(image.width, image.height) for image in images], int).reshape(-1, 2),
+        source_names=[image.source_name for image in images],
+        source_sizes=np.array([image.source_size for image in images], int).reshape(-1, 2),
         truth=Truth(*_columns(instances.annotations), crowds),
         synthetic=instances.info.synthetic,
     )

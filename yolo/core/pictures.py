@@ -1,6 +1,6 @@
-"""Image files of any kind to upright RGB squares, for extraction, training and prediction alike."""
+"""Image files of any kind to upright RGB arrays, for extraction, training and prediction alike."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
@@ -12,9 +12,8 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
-from yolo.core.boxes import Array
+from yolo.core.boxes import Array, Size
 from yolo.errors import UserError
-from yolo.utils.parallel import map_ahead
 
 MAX_PIXELS = 250_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
@@ -47,11 +46,11 @@ EXIF_TURNS = {
 
 
 class Header(NamedTuple):
-    stored: tuple[int, int]  # width, height
+    stored: Size
     turn: Turn
 
     @property
-    def upright(self) -> tuple[int, int]:
+    def upright(self) -> Size:
         return self.stored[::-1] if self.turn.transpose else self.stored
 
 
@@ -60,48 +59,52 @@ def read_header(path: Path, name: str = "") -> Header:
         return _header(image)
 
 
-def read_square(picture: Picture, size: int, name: str = "") -> tuple[Array, Header]:
-    """The upright picture stretched to uint8 [size, size, 3]. Errors call it `name`."""
-    pixels, header, turn = _decode(picture, name, at_least=size)
-    # INTER_AREA stops averaging if either axis grows, so shrinking and enlarging are two steps.
-    shrunk = min(pixels.shape[1], size), min(pixels.shape[0], size)
-    for shape, method in ((shrunk, cv2.INTER_AREA), ((size, size), cv2.INTER_LINEAR)):
-        if pixels.shape[1::-1] != shape:
-            pixels = cv2.resize(pixels, shape, interpolation=method)
-    return _turned(pixels, turn), header
+def read_resized(
+    picture: Picture, size_for: Callable[[Size], Size], name: str = ""
+) -> tuple[Array, Header]:
+    """The upright picture as uint8 [height, width, 3], at `size_for` its upright size.
+
+    Errors call it `name`. The pixels are never the caller's own array.
+    """
+    if isinstance(picture, np.ndarray):
+        pixels = _array_rgb(picture)
+        header = Header((pixels.shape[1], pixels.shape[0]), Turn())
+        sized = resized(pixels, size_for(header.stored))
+        return sized.copy() if sized is picture else sized, header
+    with _opened(picture, name) as image:
+        header = _header(image)
+        turn = Turn() if image.format == "TIFF" else header.turn  # Pillow has turned a TIFF
+        size = size_for(header.upright)
+        size = size[::-1] if turn.transpose else size
+        if image is not picture:  # a caller's own image must not shrink
+            image.draft(None, size)  # a large JPEG decodes to a half or less
+        pixels = _rgb(image)
+    return _turned(resized(pixels, size), turn), header
+
+
+def read_square(picture: Picture, side: int, name: str = "") -> tuple[Array, Header]:
+    """Stretched."""
+    return read_resized(picture, lambda _: (side, side), name)
 
 
 def read_upright(picture: Picture) -> Array:
     """uint8 [height, width, 3]."""
-    pixels, _, turn = _decode(picture, "")
-    return _turned(pixels, turn)
+    return np.require(read_resized(picture, lambda size: size)[0], requirements="W")
 
 
-def read_batches(batches: Iterable[list[Path]], size: int, workers: int) -> Iterator[Array]:
-    """uint8 [B, size, size, 3] for each list of files, decoded a few batches ahead."""
-
-    def read(paths: list[Path]) -> Array:
-        return np.stack([read_square(path, size)[0] for path in paths])
-
-    return map_ahead(read, batches, workers, ahead=workers)
-
-
-def _decode(picture: Picture, name: str, at_least: int = 0) -> tuple[Array, Header, Turn]:
-    """RGB pixels, and the turn that they still need."""
-    if isinstance(picture, np.ndarray):
-        return _array_rgb(picture), Header((picture.shape[1], picture.shape[0]), Turn()), Turn()
-    with _opened(picture, name) as image:
-        header = _header(image)
-        if at_least and image is not picture:  # a caller's own image must not shrink
-            image.draft(None, (at_least, at_least))  # a large JPEG decodes to a half or less
-        # Pillow has turned a TIFF.
-        return _rgb(image), header, Turn() if image.format == "TIFF" else header.turn
+def resized(pixels: Array, size: Size) -> Array:
+    # INTER_AREA stops averaging if either axis grows, so shrinking and enlarging are two steps.
+    shrunk = min(pixels.shape[1], size[0]), min(pixels.shape[0], size[1])
+    for shape, method in ((shrunk, cv2.INTER_AREA), (size, cv2.INTER_LINEAR)):
+        if pixels.shape[1::-1] != shape:
+            pixels = cv2.resize(pixels, shape, interpolation=method)
+    return pixels
 
 
 def _turned(pixels: Array, turn: Turn) -> Array:
     if turn.transpose:
         pixels = pixels.swapaxes(0, 1)
-    return pixels[:: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1].copy()
+    return np.ascontiguousarray(pixels[:: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1])
 
 
 def _array_rgb(array: Array) -> Array:

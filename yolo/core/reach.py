@@ -44,16 +44,16 @@ def describe_misses(reasons: dict[str, int], box_count: int) -> str:
     return f"{text}: {details}." if details else f"{text}."
 
 
-def describe_reach(objects: Truth, image_size: int, params: ModelParams) -> str:
-    """The misses of the `yolo` network, and the params that would have fewer."""
-    reasons = _reasons(objects, params.grid_size, params.anchors)
+def describe_reach(objects: Truth, grids: list[Grid], image_size: int, params: ModelParams) -> str:
+    """The misses of the `yolo` network's own `grids`, and the params that would have fewer."""
+    reasons = out_of_reach(objects, grids)
     lines, missed = [describe_misses(reasons, len(objects))], sum(reasons.values())
     good_enough = min(missed / 2, ACCEPTABLE * len(objects))
-    for zoom in (1, 2, 4):
+    for zoom in (1, 2, 4) if missed > ACCEPTABLE * len(objects) else ():
         if missed <= good_enough or zoom * image_size > MAX_IMAGE_SIZE:
             break
         zoomed = replace(objects, boxes=objects.boxes * zoom)
-        count, cells, anchors = best_setting(zoomed, zoom * image_size, params, good_enough)
+        count, cells, anchors = _best_setting(zoomed, zoom * image_size, params, good_enough)
         if count < missed:
             changes = {
                 f"data.image_size: {zoom * image_size}": zoom > 1,
@@ -61,12 +61,12 @@ def describe_reach(objects: Truth, image_size: int, params: ModelParams) -> str:
                 "model.anchors: auto": anchors != params.anchors,
             }
             needed = " and ".join(change for change, differs in changes.items() if differs)
-            lines.append(f"With {needed} it is {count}.")
+            lines.append(f"With {needed or 'anchors fitted to these boxes'} it is {count}.")
             missed = count
     return "\n".join(lines)
 
 
-def best_setting(
+def _best_setting(
     objects: Truth, image_size: int, params: ModelParams, good_enough: float
 ) -> tuple[int, list[int], Anchors]:
     """The cheapest grids and anchors that are good enough, or else the best, and their misses."""

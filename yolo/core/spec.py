@@ -1,33 +1,41 @@
 """What a model file says about its network, checked against limits. Readable without torch."""
 
 import json
+import math
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 from safetensors import SafetensorError, safe_open
 
-from yolo.config.fields import MAX_IMAGE_SIZE
+from yolo.config.fields import MAX_IMAGE_SIZE, MAX_SCALE
 from yolo.config.networks.choice import AnyModelParams
 from yolo.config.schema import Schema, validate
 from yolo.core.anchors import Grid
+from yolo.core.boxes import Size
+from yolo.core.placement import round_up
+from yolo.core.scaling import SAME_SIZE, Scaling
 from yolo.errors import UserError
 from yolo.utils.text import check_size
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 METADATA_KEY = "yolo-dvc"  # one key, because safetensors orders several at random
 MAX_WEIGHTS = 500_000_000  # an ONNX file ends at 2 GB
 MAX_SPEC_BYTES = 4 * 2**20
 MAX_CLASSES, MAX_GRIDS = 100_000, 64
 MAX_SLOTS = 2**23
 MAX_VALUES = 2**30  # of one image, in the output or in any feature map
+MAX_TILE_SIDE = 2048  # about 1 GB of feature maps
+MAX_TILE_VALUES = 2**26  # in the output
+WINDOWS_PER_TILE = 4  # along a side, so that the overlap of one window costs little
 
 Mean = Annotated[float, Field(ge=-1000, le=1000)]
+Side = Annotated[int, Field(ge=1, le=MAX_SCALE * MAX_IMAGE_SIZE)]
 Std = Annotated[float, Field(ge=0.001, le=1000)]
 
 
 class Preprocessing(Schema):
-    """RGB is stretched to the square, divided by 255, then normalised."""
+    """RGB is divided by 255, then normalised."""
 
     mean: tuple[Mean, Mean, Mean]
     std: tuple[Std, Std, Std]
@@ -51,6 +59,11 @@ class ModelSpec(Schema):
     # Formats 1 to 3 lack these.
     max_objects: int = Field(default=0, ge=0, le=MAX_SLOTS)  # in a training image; limits follow it
     flip_consistency: bool = False  # flip test-time augmentation weights scores by the views' IoU
+    # Formats 1 to 4 lack these, and stretch a picture straight to the square of `image_size`.
+    scaling: Scaling | None = None  # as its training pictures were extracted
+    window: tuple[Side, Side] | None = None  # the width and height of its input in training
+    keeps_shape: bool = False  # it takes any size; or else every picture is stretched to `window`
+    global_context: bool = True  # it uses the whole input's mean, which a crop would not show
 
     @property
     def known_classes(self) -> list[str]:
@@ -61,21 +74,48 @@ class ModelSpec(Schema):
         return self.backbone_sha256 is not None
 
     @property
+    def input_size(self) -> Size:
+        return self.window or (self.image_size, self.image_size)
+
+    @property
+    def stride(self) -> int:
+        """A network that keeps shapes pads its input to a multiple of this."""
+        return math.lcm(32, *(grid.cell for grid in self.grids))
+
+    @property
+    def tile_side(self) -> int:
+        """A picture with more pixels than this square is cut into tiles."""
+        window = max(self.input_size)
+        slots_a_pixel = sum(len(grid.anchors) / grid.cell**2 for grid in self.grids)
+        affordable = math.sqrt(MAX_TILE_VALUES / slots_a_pixel / (5 + len(self.known_classes)))
+        wanted = max(WINDOWS_PER_TILE * window, SAME_SIZE * self.image_size)
+        return round_up(int(max(2 * window, min(wanted, affordable, MAX_TILE_SIDE))), self.stride)
+
+    @property
+    def expected_objects(self) -> int:
+        """At most, in one input. A tile can show more of a scene than a training picture did."""
+        if not (self.keeps_shape and self.scaling and self.scaling.largest_scene):
+            return self.max_objects
+        return int(self.max_objects * max(1, (self.tile_side / self.image_size) ** 2 / 2))
+
+    @property
     def max_detections(self) -> int:
-        """For each image, with room for one that is more crowded than any in training."""
-        return max(300, 3 * self.max_objects)
+        """For each input, with room for one that is more crowded than any in training."""
+        return max(300, 3 * self.expected_objects)
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
-        size = self.image_size
-        self.params.check_image_size(size)
+        width, height = self.input_size
+        self.params.check_image_size(self.image_size)
         for grid in self.grids:
-            if size % grid.cell:
-                raise ValueError(f"grids: a cell of {grid.cell} does not divide image_size {size}")
+            if width % grid.cell or height % grid.cell:
+                raise ValueError(f"grids: a cell of {grid.cell} does not divide {width} x {height}")
+        if self.keeps_shape and not (self.scaling and self.params.keeps_shape):
+            raise ValueError("keeps_shape: needs `scaling`, and a network that takes any size")
         cells = [grid.cell for grid in self.grids]
         if "grid_size" not in self.params.overridden and cells != self.params.grid_size:
             raise ValueError(f"grids: cells of {cells} are not those of params.grid_size")
-        slots = sum((size // grid.cell) ** 2 * len(grid.anchors) for grid in self.grids)
+        slots = sum(width * height // grid.cell**2 * len(grid.anchors) for grid in self.grids)
         if slots > MAX_SLOTS or slots * (5 + len(self.known_classes)) > MAX_VALUES:
             raise ValueError(
                 f"{slots:,} boxes an image, of {len(self.known_classes):,} classes, are over the "

@@ -5,17 +5,15 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from yolo.config.data import DataParams
-from yolo.core.boxes import Truth
-from yolo.core.manifest import MONITOR, Manifest, write_manifest
+from yolo.core.manifest import MONITOR, write_manifest
 from yolo.core.pictures import BadPicture
+from yolo.core.scaling import Scaling
 from yolo.data.areas import write_areas
 from yolo.data.classes import choose_classes
 from yolo.data.dataset import Dataset
 from yolo.data.duplicates import find_duplicates
-from yolo.data.resize import Resized, write_resized
+from yolo.data.resize import Resized, manifest_of, scaling_for, write_resized
 from yolo.data.selection import Chosen, Selection, require_boxes, select, shuffled
 from yolo.data.splits import choose_splits
 from yolo.data.summary import Summary
@@ -41,11 +39,12 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
     sample = shuffled(own_val.chosen, params)[:MONITORED_IMAGES]
     monitor = replace(select(MONITOR, [], classes, params), chosen=sample)
 
-    selections, workers = {"train": train, "val": val}, max(workers, dataset.connections)
+    workers = max(workers, dataset.connections)
     written = {
-        name: _write_images(selection, output / name, params, workers)
-        for name, selection in selections.items()
+        "train": _write_images(train, output / "train", params, scaling_for(params), workers)
     }
+    scaling = scaling_for(params, written["train"])
+    written["val"] = _write_images(val, output / "val", params, scaling, workers)
     faults = sorted(train.faults + val.faults)
     if faults and not params.skip_bad_images:
         raise UserError(
@@ -57,21 +56,16 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
     scored = {
         id(entry.image): image for entry, image in zip(val.chosen, written["val"], strict=True)
     }
-    written[MONITOR] = _write_images(monitor, output / MONITOR, params, workers, scored)
+    written[MONITOR] = _write_images(monitor, output / MONITOR, params, scaling, workers, scored)
 
     for name, images in written.items():
-        boxes = np.concatenate([np.empty((0, 7)), *(image.boxes for image in images)])
-        positions = np.repeat(np.arange(len(images)), [len(image.boxes) for image in images])
-        truth = Truth(positions, boxes[:, 0].astype(int), boxes[:, 1:5], boxes[:, 6].astype(bool))
-        files, names = [image.file for image in images], [image.source_name for image in images]
-        manifest = Manifest(
-            output / name, classes.names, params.image_size, files, names, truth, dataset.synthetic
+        write_manifest(
+            *manifest_of(images, output / name, classes.names, scaling, dataset.synthetic)
         )
-        write_manifest(manifest, areas=boxes[:, 5])
     write_areas(output, train.areas, params.min_area)
 
     duplicates = find_duplicates(
-        *([image.fingerprint for image in written[name]] for name in selections)
+        *([image.fingerprint for image in written[name]] for name in ("train", "val"))
     )
     return Summary(
         synthetic=dataset.synthetic,
@@ -91,6 +85,7 @@ def _write_images(
     selection: Selection,
     folder: Path,
     params: DataParams,
+    scaling: Scaling,
     workers: int,
     in_val: dict[int, Resized] | None = None,
 ) -> list[Resized]:
@@ -109,7 +104,7 @@ def _write_images(
             shutil.copyfile(folder.with_name("val") / done.file, target)
             return done._replace(file=target.name)
         try:
-            return write_resized(selection.chosen[position], target, params)
+            return write_resized(selection.chosen[position], target, params, scaling)
         except BadPicture as error:
             return str(error)
 

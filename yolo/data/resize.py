@@ -1,4 +1,4 @@
-"""Writing one chosen image as an upright square, with its boxes still on their objects."""
+"""Writing one chosen image upright and at its scale, with its boxes still on their objects."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -7,47 +7,59 @@ import cv2
 import numpy as np
 
 from yolo.config.data import DataParams
-from yolo.core.boxes import Array
-from yolo.core.pictures import BadPicture, Header, Turn, read_square
+from yolo.core.boxes import Array, Size, Truth
+from yolo.core.manifest import Manifest
+from yolo.core.pictures import MAX_PIXELS, BadPicture, Header, Turn, read_resized
+from yolo.core.scaling import Scaling
 from yolo.data.duplicates import fingerprint
 from yolo.data.selection import Chosen
 
-JPEG_QUALITY = 95
+JPEG_QUALITY, MAX_JPEG_SIDE = 95, 65_500
 
 
 class Resized(NamedTuple):
     file: str
+    size: Size
     source_name: str
+    source_size: Size
     boxes: Array  # [N, 7], the fields of selection.Box in the new pixels
     fingerprint: Array
     repairs: list[str]
 
 
-def write_resized(chosen: Chosen, target: Path, params: DataParams) -> Resized:
-    found, size = chosen.image.find(), params.image_size
-    pixels, header = read_square(found.path, size, found.name)
-    width, height = frame = chosen.frame or header.upright
+def write_resized(chosen: Chosen, target: Path, params: DataParams, scaling: Scaling) -> Resized:
+    found = chosen.image.find()
+
+    def size_for(upright: Size) -> Size:
+        width, height = scaling.extracted_size(upright)
+        if width * height > MAX_PIXELS or max(width, height) > MAX_JPEG_SIDE:
+            raise BadPicture(f"{found.name}: {width} x {height} at its scale; cut it into parts")
+        return width, height
+
+    pixels, header = read_resized(found.path, size_for, found.name)
+    size, frame = (pixels.shape[1], pixels.shape[0]), chosen.frame or header.upright
 
     repairs = ["images_found_by_base_name"] if found.moved else []
     if frame not in (header.stored, header.upright):
         _require_rescalable(found.name, frame, header, params)
         repairs.append("boxes_rescaled_to_the_file")
     boxes = np.array(chosen.boxes, dtype=np.float64).reshape(-1, 7)
-    boxes[:, 1:6] *= [*[size / width, size / height] * 2, size**2 / (width * height)]
+    boxes[:, 1:6] /= [*frame, *frame, frame[0] * frame[1]]
     if any(header.turn):
         repairs.append("images_turned_upright")
         if _drawn_on_stored(frame, header):
-            boxes[:, 1:5] = _turned(boxes[:, 1:5], header.turn, size)
+            boxes[:, 1:5] = _turned(boxes[:, 1:5], header.turn)
             repairs.append("labels_turned_with_their_image")
+    boxes[:, 1:6] *= [*size, *size, size[0] * size[1]]
 
     bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     target.write_bytes(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].data)
-    return Resized(target.name, found.name, boxes, fingerprint(pixels), repairs)
+    return Resized(
+        target.name, size, found.name, header.upright, boxes, fingerprint(pixels), repairs
+    )
 
 
-def _require_rescalable(
-    name: str, frame: tuple[int, int], header: Header, params: DataParams
-) -> None:
+def _require_rescalable(name: str, frame: Size, header: Header, params: DataParams) -> None:
     sizes = "{}: declared as {} x {}, but the file is {} x {}".format(name, *frame, *header.upright)
     if frame[::-1] == header.stored:
         raise BadPicture(f"{sizes}, with no EXIF tag to say which way it was turned")
@@ -58,16 +70,46 @@ def _require_rescalable(
         )
 
 
-def _drawn_on_stored(frame: tuple[int, int], header: Header) -> bool:
+def _drawn_on_stored(frame: Size, header: Header) -> bool:
     """Only a quarter turn of an oblong shows in the size. Otherwise labels count as upright."""
     oblong = frame[0] != frame[1] and header.stored[0] != header.stored[1]
     lies_as_stored = (frame[0] > frame[1]) == (header.stored[0] > header.stored[1])
     return header.turn.transpose and oblong and lies_as_stored
 
 
-def _turned(boxes: Array, turn: Turn, size: int) -> Array:
+def _turned(boxes: Array, turn: Turn) -> Array:
+    """In fractions of the picture."""
     corners = boxes.reshape(-1, 2, 2)
     if turn.transpose:
         corners = corners[..., ::-1]
-    corners = np.where([turn.flip_x, turn.flip_y], size - corners, corners)
+    corners = np.where([turn.flip_x, turn.flip_y], 1 - corners, corners)
     return np.sort(corners, axis=1).reshape(-1, 4)
+
+
+def manifest_of(
+    images: list[Resized], folder: Path, classes: list[str], scaling: Scaling, synthetic: bool
+) -> tuple[Manifest, Array]:
+    """With each box's area."""
+    boxes = np.concatenate([np.empty((0, 7)), *(image.boxes for image in images)])
+    positions = np.repeat(np.arange(len(images)), [len(image.boxes) for image in images])
+    manifest = Manifest(
+        folder=folder,
+        classes=classes,
+        scaling=scaling,
+        files=[image.file for image in images],
+        sizes=np.array([image.size for image in images], dtype=int).reshape(-1, 2),
+        source_names=[image.source_name for image in images],
+        source_sizes=np.array([image.source_size for image in images], dtype=int).reshape(-1, 2),
+        truth=Truth(positions, boxes[:, 0].astype(int), boxes[:, 1:5], boxes[:, 6].astype(bool)),
+        synthetic=synthetic,
+    )
+    return manifest, boxes[:, 5]
+
+
+def scaling_for(params: DataParams, train: list[Resized] | None = None) -> Scaling:
+    """The rule for the training images; given those, the rule for all others."""
+    scaling = Scaling(image_size=params.image_size, min_scale=params.min_scale)
+    if not train:
+        return scaling
+    manifest, _ = manifest_of(train, Path(), [], scaling, synthetic=False)
+    return scaling.fitted_to(manifest.truth.objects, manifest.sizes, manifest.source_sizes)

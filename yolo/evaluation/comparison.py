@@ -83,7 +83,8 @@ def data_differences(first: Manifest, second: Manifest) -> list[str]:
 def _boxes(manifest: Manifest, ignored: bool) -> Array:
     truth = manifest.truth[manifest.truth.crowds == ignored]
     by_name = np.argsort(np.argsort(manifest.classes))
-    return np.column_stack([truth.images, by_name[truth.labels], truth.boxes / manifest.image_size])
+    fractions = truth.boxes / np.tile(manifest.sizes, 2)[truth.images]
+    return np.column_stack([truth.images, by_name[truth.labels], fractions])
 
 
 def _measure(run: Scored, pool: Array) -> Callable[[Array], dict[Key, Array]]:

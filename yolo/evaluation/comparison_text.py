@@ -87,7 +87,8 @@ def _background_notes(without_backgrounds: list[str]) -> list[str]:
 def _data_notes(first: Revision, second: Revision) -> list[str]:
     one, other = first.scored.manifest, second.scored.manifest
     differences = data_differences(one, other)
-    if not differences and one.image_size == other.image_size and first.pictures != second.pictures:
+    same_sizes = one.sizes.tolist() == other.sizes.tolist()
+    if not differences and same_sizes and first.pictures != second.pictures:
         differences = ["the pictures' contents differ"]
     if not differences:
         return [f"The interval is a paired bootstrap over the {len(one.files)} validation images."]

@@ -10,7 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from yolo.config.detect import DetectParams
-from yolo.core.spec import METADATA_KEY
+from yolo.core.boxes import Size
+from yolo.core.placement import round_up
+from yolo.core.spec import METADATA_KEY, ModelSpec
 from yolo.inference.torch_engine import EndToEnd
 from yolo.models.network import Network
 
@@ -18,7 +20,7 @@ OPSET = 18
 
 
 class Raw(nn.Module):
-    """RGB [B, 3, S, S] from 0 to 1, as OpenCV's blobFromImage makes it, to the network's rows."""
+    """RGB [B, 3, H, W] from 0 to 1, as OpenCV's blobFromImage makes it, to the network's rows."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
@@ -30,10 +32,12 @@ class Raw(nn.Module):
 
 def export(network: Network, params: DetectParams, target: Path) -> None:
     """With its pre- and post-processing."""
-    size = network.spec.image_size
-    example = torch.zeros(2, size, size, 3, dtype=torch.uint8)
+    width, height = network.spec.input_size
+    example = torch.zeros(2, height, width, 3, dtype=torch.uint8)
     module = EndToEnd(network, params)
-    model = _trace(module, network, example, "detections", "detections")
+    any_size = {1: "height", 2: "width"} if network.spec.keeps_shape else {}
+    axes = {"images": {0: "batch"} | any_size, "detections": {0: "detections"}}
+    model = _trace(module, network, example, axes)
     model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 8
     metadata = {
         METADATA_KEY: network.spec.model_dump_json(),
@@ -44,17 +48,25 @@ def export(network: Network, params: DetectParams, target: Path) -> None:
 
 def export_raw(network: Network, target: Path) -> None:
     """Without NMS, on which OpenCV 5 fails when a picture holds nothing."""
-    size = network.spec.image_size
-    model = _trace(Raw(network), network, torch.zeros(2, 3, size, size), "rows", "batch")
+    size = width, height = raw_size(network.spec)
+    axes = {"images": {0: "batch"}, "rows": {0: "batch"}}
+    model = _trace(Raw(network), network, torch.zeros(2, 3, height, width), axes)
     _, rows, columns = model.graph.output[0].type.tensor_type.shape.dim
     rows.dim_value, columns.dim_value = len(network.slots(size)), 5 + len(network.spec.classes)
     _write(model, network, {}, target)
 
 
+def raw_size(spec: ModelSpec) -> Size:
+    """OpenCV wants one size. A square holds a picture of any shape."""
+    side = round_up(spec.image_size, spec.stride)
+    return (side, side) if spec.keeps_shape else spec.input_size
+
+
 def _trace(
-    module: nn.Module, network: Network, example: Tensor, output: str, first_axis: str
+    module: nn.Module, network: Network, example: Tensor, axes: dict[str, dict[int, str]]
 ) -> onnx.ModelProto:
-    network.slots(network.spec.image_size)  # made beforehand, they are constants to the tracer
+    """`axes` has the input's and the output's name, and those of their axes that may vary."""
+    network.slots(network.spec.input_size)  # made beforehand, they are constants to the tracer
     traced = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # the tracer's, about sizes that are fixed on purpose
@@ -66,8 +78,8 @@ def _trace(
             dynamo=False,
             opset_version=OPSET,
             input_names=["images"],
-            output_names=[output],
-            dynamic_axes={"images": {0: "batch"}, output: {0: first_axis}},
+            output_names=list(axes)[1:],
+            dynamic_axes=axes,
             autograd_inlining=False,
         )
     return onnx.load_from_string(traced.getvalue())

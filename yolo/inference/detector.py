@@ -1,28 +1,35 @@
 """A model file, run on pictures. The pipeline, the command and programs all come through here."""
 
 import logging
+import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, Self, overload
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, overload
 
 import numpy as np
 from PIL import Image
 
-from yolo.config.detect import DEFAULT_THRESHOLD, DetectParams, Threshold
+from yolo.config.detect import DEFAULT_THRESHOLD, DetectParams, Scale, Threshold, Zoom
 from yolo.config.schema import validate
 from yolo.config.settings import Placement, Settings, load_settings
-from yolo.core.boxes import Array
-from yolo.core.pictures import BadPicture, Header, Picture, read_square
+from yolo.core.boxes import Array, Size
+from yolo.core.pictures import BadPicture, Picture, read_header, read_resized
+from yolo.core.scaling import scaled
 from yolo.core.spec import ModelSpec, require_file
+from yolo.core.tiling import View, detect
 from yolo.errors import UserError
+from yolo.inference.zoom import MIN_EVIDENCE, detect_at_better_size
 from yolo.utils.parallel import in_batches, map_ahead
 
 if TYPE_CHECKING:
     import torch
 
 BATCH_PIXELS = 16 * 256 * 256
+MIN_PIXEL_COUNT = 64 * 64  # for a picture that is tiny, or cannot be read
 CONFIDENT = 0.1  # a limit that cuts only lower scores than this loses nothing of use
 
 logger = logging.getLogger(__name__)
@@ -34,25 +41,38 @@ class Engine(Protocol):
     device: str
 
     def run(self, pixels: Array, threshold: float) -> Array:
-        """uint8 [B, S, S, 3] to the table of `postprocess`, at least down to `threshold`."""
+        """uint8 [B, H, W, 3] to the table of `postprocess`, at least down to `threshold`."""
 
 
 @dataclass(frozen=True)
 class Prediction:
     """What was found in one picture, the best first."""
 
-    size: tuple[int, int]  # width and height of the upright picture
+    size: Size  # width and height of the upright picture
     boxes: Array  # [N, 4] of x1, y1, x2, y2 in its pixels
     scores: Array
     labels: Array  # positions in the model's classes
     names: list[str]
+    scale: float = 1.0  # the network's pixels for each of the picture's
 
     def __len__(self) -> int:
         return len(self.names)
 
 
+class _Decoded(NamedTuple):
+    pixels: Array
+    size: Size  # of the upright picture
+    input_sizes: list[Size]
+
+
 class Detector:
-    def __init__(self, engine: Engine, threshold: float, workers: int) -> None:
+    def __init__(
+        self, engine: Engine, threshold: float, workers: int, scale: Scale = "auto"
+    ) -> None:
+        if scale != "auto" and not engine.spec.keeps_shape:
+            size = "{} x {}".format(*engine.spec.input_size)
+            raise UserError(f"scale: this model stretches every picture to {size}")
+        self.scaling, self._scale = engine.spec.scaling, scale
         self.engine, self.threshold, self._workers = engine, threshold, workers
         self.classes, self._has_warned = engine.spec.classes, False
 
@@ -67,13 +87,16 @@ class Detector:
         weights: str | PathLike[str] | None = None,
         names: str | PathLike[str] | None = None,
         device: "str | torch.device | None" = None,
+        scale: Scale = "auto",
     ) -> Self:
         """A .safetensors model, a Darknet cfg with `weights` and `names`, or a .onnx model.
 
         The last holds its `params`, and needs no torch. `device` is as YOLO_DEVICE, and wins.
+        `scale` resizes each picture: `auto` as in training, `fit` to the model's size, or a factor.
         """
         path, settings = Path(path), settings or load_settings()
         threshold = validate(Threshold, {"threshold": threshold}, "detecting").threshold
+        scale = validate(Zoom, {"scale": scale}, "detecting").scale
         if device is not None:
             chosen = validate(Placement, {"device": str(device)}, "detecting").device
             settings = settings.model_copy(update={"device": chosen})
@@ -85,12 +108,12 @@ class Detector:
             engine = TorchEngine(
                 load_model(path, weights, names), params or DetectParams(), settings
             )
-            return cls(engine, threshold, settings.workers)
+            return cls(engine, threshold, settings.workers, scale)
         if params:
             raise UserError(f"{path} holds the detect params that it was exported with")
         from yolo.inference.onnx_engine import OnnxEngine
 
-        return cls(OnnxEngine(path, settings), threshold, settings.workers)
+        return cls(OnnxEngine(path, settings), threshold, settings.workers, scale)
 
     @overload
     def __call__(self, pictures: Picture) -> Prediction: ...  # type: ignore[overload-overlap]
@@ -112,41 +135,77 @@ class Detector:
 
     def attempt(self, pictures: Iterable[Picture]) -> Iterator[Prediction | BadPicture]:
         """As `stream`, but an unreadable picture gives its error and the rest go on."""
-        size = self.engine.spec.image_size
-        batch_size = max(1, BATCH_PIXELS // size**2)
-
-        def read(picture: Picture) -> tuple[Array, Header] | BadPicture:
-            try:
-                return read_square(picture, size)
-            except BadPicture as error:
-                return error
-
         # Only files wait for a thread: the caller may fill the same array or image again.
-        items = (p if isinstance(p, str | PathLike) else read(p) for p in pictures)
-        squares = map_ahead(
-            lambda item: read(item) if isinstance(item, str | PathLike) else item,
+        items = (Path(p) if isinstance(p, str | PathLike) else self._read(p) for p in pictures)
+        ready = map_ahead(
+            lambda item: self._read(item) if isinstance(item, Path) else item,
             items,
             self._workers,
-            ahead=max(batch_size, self._workers),
+            ahead=max(BATCH_PIXELS, self._workers * self.engine.spec.image_size**2),
+            weight=self._pixel_count,
         )
-        for batch in in_batches(squares, batch_size):
-            found = self._detect([square for square in batch if isinstance(square, tuple)])
-            yield from (next(found) if isinstance(square, tuple) else square for square in batch)
+        for batch in in_batches(ready, BATCH_PIXELS, self._pixel_count):
+            found = self._detect([item for item in batch if isinstance(item, _Decoded)])
+            yield from (next(found) if isinstance(item, _Decoded) else item for item in batch)
 
-    def _detect(self, squares: list[tuple[Array, Header]]) -> Iterator[Prediction]:
-        pixels = np.stack([pixels for pixels, _ in squares])
-        table = self.engine.run(pixels, self.threshold)
-        scores = table[:, 5] * table[:, 6]
-        for image, (_, header) in enumerate(squares):
-            kept = (table[:, 0] == image) & (scores >= self.threshold)
-            self._warn_if_cut(scores[kept])
-            boxes = table[kept, 1:5].astype(float) / pixels.shape[1]
+    def _input_sizes(self, size: Size) -> list[Size]:
+        """What the network sees a picture at: one size, or two to choose from."""
+        spec = self.engine.spec
+        if not (spec.keeps_shape and self.scaling):
+            return [spec.input_size]
+        if self._scale == "fit":
+            return [scaled(size, spec.image_size / max(size))]
+        scales = self.scaling.scales(size) if self._scale == "auto" else [self._scale]
+        return [scaled(size, scale) for scale in scales]
+
+    def _decoded_size(self, size: Size) -> Size:
+        """As extraction has it, except that tiles are enlarged one at a time."""
+        spec = self.engine.spec
+        if self.scaling and not spec.keeps_shape:
+            return self.scaling.extracted_size(size)
+        largest = self._input_sizes(size)[-1]
+        return min(largest, size, key=math.prod) if spec.keeps_shape else largest
+
+    def _read(self, picture: Picture) -> "_Decoded | BadPicture":
+        try:
+            pixels, header = read_resized(picture, self._decoded_size)
+        except BadPicture as error:
+            return error
+        return _Decoded(pixels, header.upright, self._input_sizes(header.upright))
+
+    def _pixel_count(self, item: "Path | _Decoded | BadPicture") -> int:
+        """What it takes to hold and to run, so that large pictures come one at a time."""
+        with suppress(BadPicture):  # reading it says why
+            if not isinstance(item, BadPicture):
+                size = read_header(item).upright if isinstance(item, Path) else item.size
+                return max(math.prod(self._input_sizes(size)[-1]), MIN_PIXEL_COUNT)
+        return MIN_PIXEL_COUNT
+
+    def _detect(self, batch: list["_Decoded"]) -> Iterator[Prediction]:
+        spec, run = self.engine.spec, partial(self._run, self.threshold)
+        views = [View(one.pixels, one.input_sizes[0]) for one in batch if not one.input_sizes[1:]]
+        plain = iter(detect(run, spec, views))
+        for pixels, size, input_sizes in batch:
+            if input_sizes[1:]:
+                probe = partial(self._run, min(self.threshold, MIN_EVIDENCE))
+                found, seen = detect_at_better_size(probe, spec, pixels, *input_sizes)
+                found = found[found[:, 4] >= self.threshold]
+            else:
+                found, seen = next(plain), input_sizes[0]
+            boxes, labels = found[:, :4] / (seen * 2), found[:, 5].astype(int)
             if self.engine.params.clip:  # rounding can leave a cut box just outside
                 boxes = boxes.clip(0, 1)
-            labels = table[kept, 7].astype(int)
             names = [self.classes[label] for label in labels]
-            size = header.upright
-            yield Prediction(size, boxes * (size * 2), scores[kept].astype(float), labels, names)
+            scale = max(seen) / max(size)
+            yield Prediction(size, boxes * (size * 2), found[:, 4], labels, names, scale)
+
+    def _run(self, threshold: float, pixels: Array) -> Array:
+        table = self.engine.run(pixels, threshold)
+        scores = table[:, 5] * table[:, 6]
+        table = np.column_stack([table[:, :5], scores, table[:, 7]])[scores >= threshold]
+        for image in range(len(pixels)):
+            self._warn_if_cut(table[table[:, 0] == image, 5])
+        return table.astype(float)
 
     def _warn_if_cut(self, scores: Array) -> None:
         limit = self.engine.params.max_detections

@@ -74,12 +74,13 @@ class OnnxEngine:
             raise UserError(f"{self._path}: not a whole ONNX model ({error})") from None
 
     def _check_graph(self, classes: str) -> None:
-        size, session = self.spec.image_size, self._session
+        (width, height), session = self.spec.input_size, self._session
+        shape = ["height", "width"] if self.spec.keeps_shape else [height, width]
         inputs = [(one.name, one.type, one.shape[1:]) for one in session.get_inputs()]
-        if inputs != [("images", "tensor(uint8)", [size, size, 3])]:
+        if inputs != [("images", "tensor(uint8)", [*shape, 3])]:
             raise UserError(
-                f"{self._path}: its metadata says uint8 `images` of {size} x {size} pixels, "
-                f"but its graph takes {inputs}"
+                f"{self._path}: its metadata says uint8 `images` of {shape[1]} x {shape[0]} "
+                f"pixels, but its graph takes {inputs}"
             )
         if [one.shape[1:] for one in session.get_outputs()[:1]] != [[8]]:
             raise UserError(f"{self._path}: its graph does not give detections of 8 columns")

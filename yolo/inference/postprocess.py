@@ -60,12 +60,13 @@ def _candidates(rows: Tensor, min_score: float, limit: int) -> tuple[Tensor, Ten
     """The result's last 7 columns [B, K, 7] and falling scores [B, K], which are -1 for padding."""
     scores = rows[..., 4] * rows[..., 5:].amax(-1)
     usable = (scores >= min_score) & (rows[..., :4].sum(-1).abs() < torch.inf)
-    scores, order = scores.where(usable, -1.0).topk(min(int(rows.shape[1]), limit), dim=1)
+    count = (torch.tensor(0) + rows.shape[1]).clamp(max=limit)  # a trace would fix min()'s result
+    scores, order = scores.where(usable, -1.0).topk(count, dim=1)  # type: ignore[arg-type]
     needed = (scores >= min_score).sum(dim=1).max().clamp(min=1)
     scores, order = scores[:, :needed], order[:, :needed]
 
     # Finding which class is best costs several times as much as finding its score.
-    firsts = torch.arange(rows.shape[0], device=rows.device)[:, None] * int(rows.shape[1])
+    firsts = torch.arange(rows.shape[0], device=rows.device)[:, None] * rows.shape[1]
     rows = _pick(rows, (order + firsts).flatten()).view(-1, order.shape[1], int(rows.shape[2]))
     class_scores, labels = rows[..., 5:].max(dim=-1, keepdim=True)
     centres, sides, objectness = rows[..., :5].split([2, 2, 1], dim=-1)

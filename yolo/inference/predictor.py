@@ -14,9 +14,17 @@ from yolo.utils.progress import progress_bar
 
 class Predictor:
     def __init__(
-        self, path: Path | str, params: DetectParams | None = None, settings: Settings | None = None
+        self,
+        path: Path | str,
+        params: DetectParams | None = None,
+        settings: Settings | None = None,
+        *,
+        extracted: bool = False,
     ) -> None:
+        """The files are a dataset's own, unless they were `extracted` for this model."""
         self._detector = Detector.load(path, params=params, settings=settings)
+        if extracted and (scaling := self._detector.scaling):
+            self._detector.scaling = scaling.after_extraction()
         self.spec, self.device = self._detector.engine.spec, self._detector.engine.device
 
     def predict(

@@ -18,7 +18,7 @@ MIN_CANDIDATES, CANDIDATES_PER_DETECTION = 5000, 10  # of one image
 
 
 class EndToEnd(nn.Module):
-    """uint8 RGB [B, S, S, 3] to the table of `postprocess`, in those pixels."""
+    """uint8 RGB [B, H, W, 3] to the table of `postprocess`, in those pixels."""
 
     def __init__(self, network: Network, params: DetectParams) -> None:
         super().__init__()

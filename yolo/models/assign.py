@@ -57,10 +57,11 @@ def in_ignore_regions(slots: Slots, targets: Targets) -> Tensor:
     regions = (targets.labels == CROWD)[..., None, None]
     masks = []
     for grid in slots.grids:
-        centres = torch.arange(grid.cell / 2, slots.image_size, grid.cell, device=low.device)
+        centres = torch.arange(grid.cell / 2, max(slots.size), grid.cell, device=low.device)
         covers = (centres >= low) & (centres <= high)
         nearest = (centres - (low + high) / 2).abs() < grid.cell / 2
         columns, rows = ((covers | nearest) & regions).float().unbind(2)
-        covered = (rows.mT @ columns > 0)[..., None]
+        width, height = (side // grid.cell for side in slots.size)
+        covered = (rows[..., :height].mT @ columns[..., :width] > 0)[..., None]
         masks.append(covered.expand(-1, -1, -1, len(grid.anchors)).flatten(1))
     return torch.cat(masks, dim=1)

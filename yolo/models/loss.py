@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from yolo.models.assign import assign, in_ignore_regions, paired_iou
+from yolo.models.assign import SLOTS_PER_OBJECT, assign, in_ignore_regions, paired_iou
 from yolo.models.batch import Outputs, Targets
 from yolo.models.slots import Slots
 
@@ -40,7 +40,8 @@ def detection_loss(
     iou, losses = _box_loss(boxes, true_boxes)
     box = (losses * weights).sum()
     if refine:
-        best = (positive + logits.sigmoid()).topk(slots.refined).indices
+        most = min(len(slots), SLOTS_PER_OBJECT * targets.labels.shape[1])
+        best = (positive + logits.sigmoid()).topk(most).indices
         proposals, truths = (b.take_along_dim(best[..., None], 1) for b in (boxes, true_boxes))
         # Boxes on training images are already accurate, so noise is added before refinement.
         proposals = proposals.detach()

@@ -6,9 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from yolo.core.boxes import Array, Truth
+from yolo.core.boxes import Array, Size, Truth
 from yolo.core.iou import intersection_and_union
+from yolo.core.placement import FILL_VALUE, round_up
 from yolo.core.spec import ModelSpec
 from yolo.errors import UserError
 from yolo.models.batch import Outputs, Targets
@@ -16,6 +18,7 @@ from yolo.models.fusion import ConvNorm
 from yolo.models.slots import Slots
 
 INITIAL_OBJECTNESS = -4.7  # most slots are empty
+CACHED_SIZES = 32
 
 
 class Network(nn.Module, ABC):
@@ -28,7 +31,7 @@ class Network(nn.Module, ABC):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.spec = spec
-        self._slots: dict[tuple[int, torch.device], Slots] = {}
+        self._slots: dict[tuple[Size, torch.device], Slots] = {}
         for name, values in spec.preprocessing:
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
 
@@ -58,7 +61,7 @@ class Network(nn.Module, ABC):
 
     def needed_param(self, spec: ModelSpec) -> str | None:
         """The param and value that `spec`, of the same network, lacks to take these weights."""
-        return None if self.accepts(spec.image_size) else f"data.image_size {self.spec.image_size}"
+        return None if self.accepts(spec.input_size) else f"data.image_size {self.spec.image_size}"
 
     @abstractmethod
     def class_layers(self) -> list[nn.Module]:
@@ -84,7 +87,7 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, images: Tensor) -> Outputs:
-        """`images` is [B, 3, S, S], RGB from 0 to 255."""
+        """`images` is [B, 3, H, W], RGB from 0 to 255."""
 
     @abstractmethod
     def loss(self, outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
@@ -94,29 +97,35 @@ class Network(nn.Module, ABC):
     def freeze(self, stride: int) -> None:
         """Stop training the backbone's layers up to this stride."""
 
-    def accepts(self, image_size: int) -> bool:
+    def accepts(self, size: Size) -> bool:
         """Whether it also runs at this size, which its cells divide."""
-        return True
-
-    @property
-    def gains_from_bfloat16(self) -> bool:
-        """On a CPU, where depthwise convolutions wait on memory and not on arithmetic."""
         return True
 
     def fusable_layers(self) -> list[ConvNorm]:
         """The convolutions that feed only a BatchNorm in eval mode."""
         return []
 
-    def slots(self, image_size: int) -> Slots:
-        if (key := (image_size, self.device)) not in self._slots:
-            divided = all(image_size % grid.cell == 0 for grid in self.spec.grids)
-            if not (divided and self.accepts(image_size)):
-                raise UserError(f"this network does not run at a size of {image_size}")
+    def slots(self, size: Size) -> Slots:
+        spec = self.spec
+        if isinstance(size[0], Tensor):  # ONNX is tracing, for any size
+            return Slots(spec.grids, size, self.device, spec.expected_objects)
+        if (slots := self._slots.get(key := (size, self.device))) is None:
+            divided = all(side % grid.cell == 0 for side in size for grid in spec.grids)
+            if not (divided and self.accepts(size)):
+                raise UserError("this network does not run at a size of {} x {}".format(*size))
+            if len(self._slots) >= CACHED_SIZES:
+                self._slots.clear()
             with torch.inference_mode(False):  # or they could never be used in training
-                self._slots[key] = Slots(self.spec.grids, *key, self.spec.max_objects)
-        return self._slots[key]
+                slots = self._slots[key] = Slots(spec.grids, *key, spec.expected_objects)
+        return slots
 
     def normalised(self, images: Tensor) -> Tensor:
+        if images.dtype == torch.uint8:  # as rows of pixels, several times as fast as broadcasting
+            lines = images.permute(0, 2, 3, 1).flatten(2).float()
+            mean, std = (
+                values.flatten().repeat(images.shape[3]) for values in (self.mean, self.std)
+            )
+            return lines.sub_(mean).div_(std).unflatten(2, (-1, 3)).permute(0, 3, 1, 2)
         return (images - self.mean).div_(self.std)
 
     # Inference
@@ -127,18 +136,24 @@ class Network(nn.Module, ABC):
 
     @torch.no_grad()
     def rows(self, images: Tensor, mirror: bool = False, clip: bool = False) -> Tensor:
-        """Predictions [B, N, 5 + classes] for `postprocess`, from RGB [B, 3, S, S] of 0 to 255.
+        """Predictions [B, N, 5 + classes] for `postprocess`, from RGB [B, 3, H, W] of 0 to 255.
 
         `mirror` is flip test-time augmentation. `clip` cuts boxes at the image's edge, and takes
         the objectness from those with nothing left.
         """
-        size = int(images.shape[-1])
-        if tuple(images.shape[1:]) != (3, size, size):
-            raise UserError(f"images should be [images, 3, size, size], not {list(images.shape)}")
+        if images.ndim != 4 or images.shape[1] != 3:
+            given = list(images.shape)
+            raise UserError(f"images should be [images, 3, height, width], not {given}")
+        height, width = images.shape[2:]
+        if self.spec.keeps_shape:
+            size = round_up(width, self.spec.stride), round_up(height, self.spec.stride)
+            images = F.pad(images, (0, size[0] - width, 0, size[1] - height), value=FILL_VALUE)
+        else:
+            size = width, height = int(width), int(height)
         slots = self.slots(size)
         predict = self._predict_with_flip if mirror and self.spec.symmetric else self._predict
         boxes, objectness, classes = predict(images, slots)
-        low, high = (boxes.clamp(0, size) if clip else boxes).split(2, dim=-1)
+        low, high = (_clipped(boxes, (width, height)) if clip else boxes).split(2, dim=-1)
         if clip:
             objectness = objectness * ((high - low).amin(-1, keepdim=True) > 0)
         return torch.cat([(low + high) / 2, high - low, objectness, classes], dim=-1)
@@ -150,21 +165,26 @@ class Network(nn.Module, ABC):
 
     def _predict_with_flip(self, images: Tensor, slots: Slots) -> tuple[Tensor, Tensor, Tensor]:
         """Each slot is averaged with its counterpart in the flipped image."""
-        size = slots.image_size
+        width = slots.size[0]
         boxes, objectness, classes = self._predict(images, slots)
         flipped, other_objectness, other_classes = (
             part.index_select(1, slots.flipped) for part in self._predict(images.flip(3), slots)
         )
         x1, y1, x2, y2 = flipped.unbind(-1)
-        other_boxes = torch.stack([size - x2, y1, size - x1, y2], -1)
+        other_boxes = torch.stack([width - x2, y1, width - x1, y2], -1)
         weight = other_objectness / (objectness + other_objectness + 1e-12)
         objectness = (objectness + other_objectness) / 2
         if self.spec.flip_consistency:  # a box that the flip moves is seldom well placed
-            views = (view.clamp(0, size).split(1, -1) for view in (boxes, other_boxes))
+            views = (_clipped(view, slots.size).split(1, -1) for view in (boxes, other_boxes))
             intersection, union = intersection_and_union(*views)
             objectness = objectness * intersection / (union + 1e-6)
         boxes = boxes + weight * (other_boxes - boxes)
         return boxes, objectness, classes + weight * (other_classes - classes)
+
+
+def _clipped(boxes: Tensor, size: Size) -> Tensor:
+    limits = torch.stack([boxes.new_zeros(()) + side for side in size * 2])  # a trace follows this
+    return boxes.clamp(min=0).minimum(limits)
 
 
 def split_outputs(raw: Tensor, edges: Tensor | None = None) -> Outputs:

@@ -1,11 +1,13 @@
 """A slot, or prior, is one anchor in one cell. Slots are ordered by grid, row, column, anchor."""
 
 import math
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from yolo.core.anchors import Grid
+from yolo.core.boxes import Size
 
 MAX_LOG_SCALE = math.log(1000)  # keeps exp() finite
 MAX_REFINED = 2048
@@ -13,33 +15,53 @@ REFINED_PER_OBJECT = 12  # twice the slots that an object is assigned
 
 
 class Slots:
-    """Where each of the N slots lies in a square image, and how its box is written."""
+    """Where each of the N slots lies in an image, and how its box is written.
+
+    While ONNX traces a network that takes any size, `size` holds tensors: nothing branches on it.
+    """
 
     def __init__(
-        self, grids: list[Grid], image_size: int, device: torch.device, max_objects: int = 0
+        self, grids: list[Grid], size: Size, device: torch.device, max_objects: int = 0
     ) -> None:
-        self.grids, self.image_size = grids, image_size
-        priors, anchor_table, flipped, first = [], [], [], 0
+        self.grids, self.size = grids, size
+        priors, flipped, count, cell_count = [], [], 0, 0
         for grid in grids:
-            side, count = image_size // grid.cell, len(grid.anchors)
-            centres = (torch.arange(side) + 0.5) * grid.cell
-            y, x, anchor = torch.cartesian_prod(centres, centres, torch.arange(float(count))).T
-            sizes = torch.tensor(grid.anchors)[anchor.long()]
-            priors.append(torch.column_stack([x, y, sizes, torch.full_like(x, grid.cell)]))
-            anchor_table += [(grid.cell, side, count, first + index) for index in range(count)]
-            flipped.append(first + torch.arange(len(x)).view(side, side, count).flip(1).flatten())
-            first += len(x)
+            shape = size[1] // grid.cell, size[0] // grid.cell, len(grid.anchors)
+            y, x = ((torch.arange(side)[:, None, None] + 0.5) * grid.cell for side in shape[:2])
+            # Each of the three terms fills its own columns of x, y, width, height, cell, cell.
+            anchors = torch.tensor(
+                [[0, 0, *anchor, grid.cell, grid.cell] for anchor in grid.anchors]
+            )
+            x_column, y_column = torch.eye(2, 6)
+            priors.append((x * x_column + anchors + y[:, None] * y_column).reshape(-1, 6))
+            indices = torch.arange(math.prod(shape)).view(shape)
+            flipped.append(count + indices.flip(1).flatten())
+            count, cell_count = count + math.prod(shape), cell_count + math.prod(shape[:2])
 
         self.centres, self.sizes, self.cells = torch.cat(priors).to(device).split(2, dim=1)
-        self._anchor_table = torch.tensor(anchor_table, device=device)
-        self.anchors = self.sizes[self._anchor_table[:, 3]]  # [A, 2], across all grids
         self.flipped = torch.cat(flipped).to(device)  # each slot's index in the flipped image
         # How many of an image's boxes have their edges refined: one a cell, or more in a crowd.
-        cell_count = min(MAX_REFINED, sum((image_size // grid.cell) ** 2 for grid in grids))
-        self.refined = min(len(self), max(cell_count, REFINED_PER_OBJECT * max_objects))
+        one_a_cell = (torch.tensor(0) + cell_count).clamp(max=MAX_REFINED)
+        in_a_crowd = one_a_cell.clamp(min=REFINED_PER_OBJECT * max_objects)
+        self.refined = in_a_crowd.minimum(torch.tensor(0) + count)
 
     def __len__(self) -> int:
         return len(self.centres)
+
+    @cached_property
+    def anchors(self) -> Tensor:
+        """[A, 2], across all grids."""
+        return self.sizes[self._anchor_table[:, -1]]
+
+    @cached_property
+    def _anchor_table(self) -> Tensor:
+        """For each anchor: its grid's cell, columns, rows and anchor count, and its first slot."""
+        table, first = [], 0
+        for grid in self.grids:
+            shape = self.size[0] // grid.cell, self.size[1] // grid.cell, len(grid.anchors)
+            table += [(grid.cell, *shape, first + index) for index in range(len(grid.anchors))]
+            first += math.prod(shape)
+        return torch.tensor(table, device=self.centres.device)
 
     def decode(self, offsets: Tensor) -> Tensor:
         """[..., N, 4] of centre shifts in cells and log scales of the anchor, to boxes."""
@@ -52,9 +74,9 @@ class Slots:
 
         Returns their indices and whether each lies inside the image, both [..., 9].
         """
-        cell, side, count, first = self._anchor_table[anchors][..., None].unbind(-2)
+        cell, columns, rows, count, first = self._anchor_table[anchors][..., None].unbind(-2)
         steps = torch.arange(9, device=points.device)
         column = (points[..., :1] / cell).long() + steps % 3 - 1
         row = (points[..., 1:] / cell).long() + steps // 3 - 1
-        inside = (column >= 0) & (column < side) & (row >= 0) & (row < side)
-        return (first + (row * side + column) * count) * inside, inside
+        inside = (column >= 0) & (column < columns) & (row >= 0) & (row < rows)
+        return (first + (row * columns + column) * count) * inside, inside

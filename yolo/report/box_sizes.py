@@ -38,7 +38,7 @@ def box_size_chart(train: Manifest, areas: Areas, cutoff: float, grids: list[Gri
     points = np.vstack([shown, *(grid.anchors for grid in grids)])
     limits = max(0.5, points.min() / 1.5), points.max() * 1.3
     right.set(xscale="log", yscale="log", xlim=limits, ylim=limits)
-    right.set(xlabel=f"width at {train.image_size} pixels", ylabel="height")
+    right.set(xlabel="width in the extracted image, pixels", ylabel="height")
     ticks = [2**n for n in range(14) if limits[0] <= 2**n <= limits[1]]
     for axis in (right.xaxis, right.yaxis):
         axis.set_ticks(ticks, map(str, ticks))

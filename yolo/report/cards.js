@@ -23,11 +23,16 @@ const overlap = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
 // The square of the picture that a card shows: all of it, unless the box would be too small to see.
-function cropAround(box) {
-  const longest = longestSide(box);
-  if (longest >= SMALL_BOX * data.size) return null;
-  const side = Math.max(longest / SMALL_BOX / 2, data.size / MAX_ZOOM);
-  return { side, corner: centre(box).map((middle) => clamp(middle - side / 2, 0, data.size - side)) };
+function cropAround(box, size) {
+  const longest = longestSide(box), whole = Math.max(...size);
+  if (longest >= SMALL_BOX * whole) return null;
+  return squareAround(centre(box), Math.max(longest / SMALL_BOX / 2, whole / MAX_ZOOM), size);
+}
+
+// Inside the picture where it fits, and centred on the picture where it does not.
+function squareAround(point, side, size) {
+  const corner = size.map((length, axis) => (side > length ? (length - side) / 2 : clamp(point[axis] - side / 2, 0, length - side)));
+  return { side, corner };
 }
 
 // Class names on the true boxes, the nearest to the mistake first. In a crowd, one for each class.
@@ -51,7 +56,8 @@ function drawTags(boxes, mistake, pixels) {
 }
 
 function drawFrame(card, crop, pixels) {
-  const { side, corner } = crop ?? { side: data.size, corner: [0, 0] };
+  const { size } = card.picture;
+  const { side, corner } = crop ?? squareAround([0, 0], Math.max(...size), size);
   const toFrame = (box) => box.map((value, index) => (value - corner[index % 2]) / side);
   const boxes = card.picture.truth.map(([label, ignored, box]) => ({
     box: toFrame(box),
@@ -62,7 +68,7 @@ function drawFrame(card, crop, pixels) {
   const mistake = element("span", `box ${card.kind === MISSED ? "missed" : "detection"}`);
   mistake.classList.toggle("small", longestSide(card.box) < SMALL_BOX * side);
   return element("span", "frame",
-    placed(image, toFrame([0, 0, data.size, data.size])),
+    placed(image, toFrame([0, 0, ...size])),
     ...boxes.map(({ box, name, className }) => Object.assign(placed(element("span", `box ${className}`), box), { title: name })),
     placed(mistake, toFrame(card.box)),
     ...drawTags(boxes, toFrame(card.box), pixels),
@@ -110,7 +116,7 @@ function enlarge(card) {
 }
 
 function drawCard(card) {
-  const crop = cropAround(card.box), button = element("button", "", drawFrame(card, crop, CARD_SIDE));
+  const crop = cropAround(card.box, card.picture.size), button = element("button", "", drawFrame(card, crop, CARD_SIDE));
   button.setAttribute("aria-label", `Enlarge ${card.picture.name}: ${describeMistake(card)}`);
   button.onclick = () => enlarge(card);
   return element("figure", "card", button, drawCaption(card, MOST_LISTED_CLASSES, crop ? " Zoomed in." : ""));

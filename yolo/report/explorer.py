@@ -43,7 +43,6 @@ def explorer_data(
     return {
         "classes": manifest.classes,
         "kinds": KINDS,
-        "size": manifest.image_size,
         "thresholds": thresholds,
         "start": thresholds.index(evaluation.threshold),
         # These two are indexed by label, and end with all classes together.
@@ -99,6 +98,7 @@ def _picture(manifest: Manifest, image: int, side: int) -> dict[str, object]:
     columns = truth.labels.tolist(), truth.crowds.tolist(), truth.boxes.round(1).tolist()
     return {
         "name": manifest.source_names[image],
+        "size": manifest.sizes[image].tolist(),
         "jpeg": b64encode(encoded.getvalue()).decode(),
         "truth": list(zip(*columns, strict=True)),
     }

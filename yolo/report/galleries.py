@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from yolo.core.boxes import Array, Detections
+from yolo.core.boxes import Array, Detections, sizes
 from yolo.core.manifest import Manifest
+from yolo.core.pictures import read_resized
+from yolo.core.placement import Placement
+from yolo.core.scaling import scaled
 from yolo.report.fonts import font, short
 from yolo.report.style import GREEN, RED, VIOLET, titled
 
@@ -15,6 +18,8 @@ TILE, GAP, HEADING, TITLE, CAPTION = 256, 6, 26, 54, 14
 MAX_ROWS = 8  # before the rows are set in blocks side by side
 CROWDED = 12  # boxes in a tile, past which they are thin, with one caption a class and colour
 MAX_COVERED = 0.12  # share of a tile that captions may hide
+MIN_BOX = 16  # pixels in a tile; a picture with smaller boxes is zoomed in
+BLANK = "#f4f4f4"
 
 
 class Row(NamedTuple):
@@ -80,7 +85,7 @@ def gallery(
             if column < len(picks):
                 sheet.paste(_tile(manifest, picks[column], row.label, detections), (left, top))
             else:
-                draw.rectangle((left, top, left + TILE - 1, top + TILE - 1), "#f4f4f4")
+                draw.rectangle((left, top, left + TILE - 1, top + TILE - 1), BLANK)
     return sheet
 
 
@@ -94,13 +99,21 @@ def _draw_legend(draw: ImageDraw.ImageDraw, with_detections: bool) -> None:
 
 
 def _tile(manifest: Manifest, image: int, label: int, detections: Detections | None) -> Image.Image:
-    with Image.open(manifest.folder / manifest.files[image]) as picture:
-        tile = picture.resize((TILE, TILE))
-    draw, scale = ImageDraw.Draw(tile), (TILE - 1) / manifest.image_size
-    boxes = _boxes(manifest, image, detections)
+    boxes, size = _boxes(manifest, image, detections), manifest.sizes[image]
+    placement = _placement(np.array([box.corners for box in boxes if box.label == label]), size)
+    shown_size = scaled(tuple(size), placement.scale[0])
+    pixels, _ = read_resized(manifest.folder / manifest.files[image], lambda _: shown_size)
+    tile = Image.new("RGB", (TILE, TILE), BLANK)
+    tile.paste(Image.fromarray(pixels), tuple(placement.offset.round().astype(int)))
+
+    boxes = [
+        box._replace(corners=placement.move(box.corners)[0].clip(0, TILE - 1)) for box in boxes
+    ]
+    boxes = [box for box in boxes if (box.corners[2:] > box.corners[:2]).all()]
+    draw = ImageDraw.Draw(tile)
     for box in boxes:
         width = 1 if len(boxes) > CROWDED else 2
-        draw.rectangle((box.corners * scale).tolist(), outline=box.colour, width=width)
+        draw.rectangle(box.corners.tolist(), outline=box.colour, width=width)
 
     if len(boxes) > CROWDED:
         boxes = list({(box.label, box.colour): box for box in reversed(boxes)}.values())
@@ -109,7 +122,7 @@ def _tile(manifest: Manifest, image: int, label: int, detections: Detections | N
     covered = np.zeros((TILE, TILE), dtype=bool)
     for box in sorted(boxes, key=lambda box: (box.colour == VIOLET, box.label != label)):
         width = int(font(11).getlength(box.caption)) + 4
-        left, top, _, bottom = (box.corners * scale).astype(int)
+        left, top, _, bottom = box.corners.astype(int)
         x = max(0, min(left, TILE - width))
         y = max(0, min(bottom if box.colour == RED else top - CAPTION, TILE - CAPTION))
         area = covered[y : y + CAPTION, x : x + width]
@@ -118,6 +131,17 @@ def _tile(manifest: Manifest, image: int, label: int, detections: Detections | N
             draw.rectangle((x, y, x + width, y + CAPTION - 1), box.colour)
             draw.text((x + 2, y), box.caption, "white", font(11))
     return tile
+
+
+def _placement(boxes: Array, size: Array) -> Placement:
+    """The whole picture, or the part around the first of the row's `boxes` if they are small."""
+    scale = TILE / size.max()
+    if len(boxes):
+        scale = max(scale, min(1, MIN_BOX / np.median(sizes(boxes).max(axis=1))))
+    spare = TILE - size * scale
+    centre = (boxes[0, :2] + boxes[0, 2:]) / 2 if len(boxes) else size / 2
+    offset = np.where(spare > 0, spare / 2, (TILE / 2 - centre * scale).clip(spare, 0))
+    return Placement(np.full(2, scale), offset)
 
 
 def _boxes(manifest: Manifest, image: int, detections: Detections | None) -> list[Box]:

@@ -92,6 +92,8 @@ def write_page(run: Run, path: Path, figures: Path) -> None:
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     sections = run.params.model_dump(mode="json")
     sections["model"] |= run.params.model.unused()
+    if run.params.train.epochs is None:
+        sections["train"]["epochs"] = f"auto: {len(run.losses['epoch'])}"
     # The page gets shared, so it gives names and not this machine's paths.
     for section, key in (("data", "source"), ("model", "files")):
         sections[section][key] = Path(sections[section][key]).name

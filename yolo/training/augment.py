@@ -1,103 +1,83 @@
-"""Flip, scale, shift, mosaic and colour, on whole batches on the device."""
+"""Augmentation, on the host: a device gets only the crops, as uint8."""
 
-import torch
-from torch import Tensor
-from torch.nn import functional as F
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
 
 from yolo.config.train import AugmentParams
-from yolo.models.batch import CROWD, PADDING, Targets
+from yolo.core.boxes import Array, Size, sizes
+from yolo.core.placement import FILL_VALUE, Placement
 
-FILL_VALUE = 114.0
-MIN_VISIBLE = 0.25  # share of a box that must stay in view
-MIN_SIDE = 1.0  # pixels
 ASPECT_JITTER = 0.4  # change of aspect ratio, relative to `scale`
+MOSAIC_SCALE = 0.7
 
 
-def augment(
-    images: Tensor, targets: Targets, size: int, params: AugmentParams
-) -> tuple[Tensor, Targets]:
-    """uint8 [B, H, W, 3] to float [B, 3, size, size] from 0 to 255, with the boxes moved along.
+class Views(NamedTuple):
+    """V rectangles that fill a batch: one for each image, or the four of a mosaic."""
 
-    An output is four tiles that meet at a seam point. A tile shows one image of the batch at
-    `position = source * scale + offset`, in fractions of the side. Without mosaic the seam is the
-    far corner, so the first tile fills the picture.
-    """
-    count, device = len(images), images.device
-
-    def uniform(*shape: int) -> Tensor:
-        return torch.rand(count, *shape, device=device) * 2 - 1
-
-    def bernoulli(probability: float, *shape: int) -> Tensor:
-        return torch.rand(count, *shape, device=device) < probability
-
-    tiles = torch.arange(4, device=device)
-    far_side = torch.stack([tiles % 2, tiles // 2], dim=1).bool()  # [4, 2]: right, bottom
-    sources = (torch.arange(count, device=device)[:, None] + tiles) % count
-    mosaic = bernoulli(params.mosaic, 1, 1)
-    seam = torch.where(mosaic, 0.5 + 0.2 * uniform(1, 2), 1.0)
-    low, high = torch.where(far_side, seam, 0.0), torch.where(far_side, 1.0, seam)
-
-    scale = (1 + params.scale * uniform(4, 1)) * (1 + ASPECT_JITTER * params.scale * uniform(4, 2))
-    scale = scale * torch.where(mosaic, 0.7, 1.0)
-    scale[..., 0] *= torch.where(bernoulli(params.flip, 4), -1.0, 1.0)
-    offset = (low + high) / 2 + params.shift * uniform(4, 2) - scale / 2
-
-    pictures = _warp(images, sources, scale, offset, seam, size)
-    if params.color:
-        pictures = _colour_jitter(pictures, params.color * uniform(6))
-    moved = _move_boxes(Targets(*(t[sources] for t in targets)), images.shape[1], scale, offset)
-    # Without mosaic the other tiles are empty, and their padding would slow the loss.
-    shown = targets.labels.shape[1] * (4 if params.mosaic else 1)
-    return pictures, Targets(*(part[:, :shown] for part in _clip_boxes(moved, low, high, size)))
+    outputs: Array  # the image of the batch that each is part of
+    sources: Array  # the one whose region it shows
+    frames: Array  # [V, 4], its box in that image
+    in_mosaic: Array
 
 
-def _warp(
-    images: Tensor, sources: Tensor, scale: Tensor, offset: Tensor, seam: Tensor, size: int
-) -> Tensor:
-    """One bilinear lookup for the whole batch, stacked into a single tall picture."""
-    count, side = images.shape[:2]
-    centres = (torch.arange(size, device=images.device) + 0.5) / size
-    # The mapping is separable, so all but the last step works on [B, tile, size, axis].
-    points = (centres[:, None] - offset[:, :, None]) / scale[:, :, None]
-    outside = (points < 0) | (points > 1)
-    x, y = points.clamp(0.5 / side, 1 - 0.5 / side).unbind(-1)
-    lookup = torch.stack([x, (y + sources[..., None]) / count], dim=-1) * 2 - 1
-    x, y = lookup.masked_fill(outside, -3).unbind(-1)
-
-    right, bottom = (centres[:, None] > seam).unbind(-1)
-    x = torch.where(right[:, None], x[:, 1::2], x[:, 0::2])  # [B, top or bottom, column]
-    y = torch.where(bottom[:, None], y[:, 2:], y[:, :2])  # [B, left or right, row]
-    x = torch.where(bottom[..., None], x[:, 1:], x[:, :1])
-    y = torch.where(right[:, None], y[:, 1, :, None], y[:, 0, :, None])
-
-    tall = images.flatten(0, 1).float().sub_(FILL_VALUE).permute(2, 0, 1).expand(count, -1, -1, -1)
-    return F.grid_sample(tall, torch.stack([x, y], dim=-1), align_corners=False).add_(FILL_VALUE)
+def lay_out(count: int, size: Size, mosaic: float, generator: np.random.Generator) -> Views:
+    """Four tiles meet at a seam point. Without mosaic that is the far corner, which leaves one."""
+    is_mosaic = generator.random(count) < mosaic
+    seams = np.where(is_mosaic[:, None], generator.uniform(0.3, 0.7, (count, 2)), 1) * size
+    outputs, tiles = np.nonzero(is_mosaic[:, None] | (np.arange(4) == 0))
+    far, seams = np.column_stack([tiles % 2, tiles // 2]) == 1, seams[outputs].astype(int)
+    frames = np.hstack([np.where(far, seams, 0), np.where(far, size, seams)])
+    return Views(outputs, (outputs + tiles) % count, frames, is_mosaic[outputs])
 
 
-def _colour_jitter(pictures: Tensor, amounts: Tensor) -> Tensor:
-    """Brightness, contrast, saturation and tint, as one 3 x 3 matrix and a bias an image."""
-    brightness, contrast, saturation = (1 + amounts[:, :3, None, None]).unbind(1)
-    tint = 1 + amounts[:, 3:, None] / 4
-    mix = saturation * torch.eye(3, device=pictures.device) + (1 - saturation) / 3
-    matrix = brightness * contrast * tint * mix
-    bias = brightness * (1 - contrast) * FILL_VALUE
-    # Pixels as rows, which leaves the result channels-last.
-    pixels = torch.baddbmm(bias, pictures.flatten(2).mT, matrix.mT).clamp_(0, 255)
-    return pixels.mT.unflatten(2, pictures.shape[2:])
+def place(
+    views: Views,
+    picture_sizes: Array,
+    focus: Array,
+    zoom: Array,
+    params: AugmentParams,
+    generator: np.random.Generator,
+) -> Placement:
+    """Of each view's picture in its frame: centred if it fits, or else showing its `focus` box."""
+
+    def uniform(columns: int) -> Array:
+        return generator.uniform(-1, 1, (len(focus), columns))
+
+    scale = (1 + params.scale * uniform(1)) * (1 + ASPECT_JITTER * params.scale * uniform(2))
+    scale *= zoom * np.where(views.in_mosaic, MOSAIC_SCALE, 1)[:, None]
+    frame = sizes(views.frames)
+    spare = frame - picture_sizes * scale
+    room = (frame - sizes(focus) * scale).clip(min=0)
+    showing_focus = (frame + room * uniform(2) - (focus[:, :2] + focus[:, 2:]) * scale) / 2
+    offset = np.where(spare >= 0, spare / 2, showing_focus.clip(spare, 0))
+    offset += params.shift * frame * uniform(2)
+    flipped = generator.random(scale.shape) < [params.flip, params.flip_vertical]
+    return Placement(np.where(flipped, -scale, scale), np.where(flipped, frame - offset, offset))
 
 
-def _move_boxes(targets: Targets, side: int, scale: Tensor, offset: Tensor) -> Targets:
-    """[B, tile, M] boxes in source pixels, to fractions of the output."""
-    corners = targets.boxes.unflatten(-1, (2, 2)) / side
-    corners = corners * scale[:, :, None, None] + offset[:, :, None, None]
-    return Targets(torch.cat([corners.amin(-2), corners.amax(-2)], dim=-1), targets.labels)
+def render(
+    views: Views, placements: Placement, picture: Callable[[int], Array], size: Size
+) -> Array:
+    """uint8 [B, height, width, 3]. `picture` gives a view's pixels."""
+    batch = np.empty((views.outputs[-1] + 1, size[1], size[0], 3), np.uint8)
+    for view, (x1, y1, x2, y2) in enumerate(views.frames.tolist()):
+        placement = Placement(placements.scale[view], placements.offset[view])
+        batch[views.outputs[view], y1:y2, x1:x2] = placement.render(
+            picture(view), (x2 - x1, y2 - y1)
+        )
+    return batch
 
 
-def _clip_boxes(targets: Targets, low: Tensor, high: Tensor, size: int) -> Targets:
-    """Clip each box to its tile, drop those that left it, and join the tiles."""
-    whole = targets.boxes * size
-    boxes = whole.clamp(size * low.tile(2)[:, :, None], size * high.tile(2)[:, :, None])
-    sides, whole_sides = boxes[..., 2:] - boxes[..., :2], whole[..., 2:] - whole[..., :2]
-    visible = (sides.prod(-1) >= MIN_VISIBLE * whole_sides.prod(-1)) | (targets.labels == CROWD)
-    labels = targets.labels.where(visible & (sides.amin(-1) >= MIN_SIDE), PADDING)
-    return Targets(boxes.flatten(1, 2), labels.flatten(1))
+def color_jitter(batch: Array, strength: float, generator: np.random.Generator) -> None:
+    """In place. Brightness, contrast, saturation and tint are one matrix for each image."""
+    amounts = strength * generator.uniform(-1, 1, (6, len(batch), 1, 1))
+    brightness, contrast, saturation = 1 + amounts[:3]
+    tint = 1 + np.hstack(list(amounts[3:])) / 4
+    mix = saturation * np.eye(3) + (1 - saturation) / 3
+    bias = (brightness * (1 - contrast) * FILL_VALUE).repeat(3, axis=1)
+    matrices = np.concatenate([brightness * contrast * tint * mix, bias], axis=2)
+    for image, matrix in zip(batch, matrices, strict=True):
+        image[:] = cv2.transform(image, matrix)

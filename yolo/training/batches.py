@@ -1,6 +1,7 @@
 """The images, true boxes and input size of each step."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,21 +10,24 @@ from torch import Tensor
 
 from yolo.config.settings import Settings
 from yolo.config.train import TrainParams
-from yolo.core.boxes import sizes
+from yolo.core.boxes import Array, Size, sizes
 from yolo.core.manifest import Manifest
 from yolo.models.batch import Targets
 from yolo.models.network import Network
 from yolo.models.slots import Slots
 from yolo.training import distributed
+from yolo.training.augment import color_jitter, lay_out, place, render
 from yolo.training.images import ImageStore
+from yolo.training.regions import Regions
 from yolo.training.sampler import HardNegativeSampler
-from yolo.training.schedules import epoch_sizes
-from yolo.training.targets import TargetStore
+from yolo.training.schedules import epoch_count, epoch_sizes
+from yolo.training.targets import targets_in
+from yolo.utils.parallel import map_ahead
 
 
 class Batch(NamedTuple):
-    indices: Tensor  # of the images in the manifest
-    images: Tensor
+    regions: Tensor
+    images: Tensor  # uint8 [B, height, width, 3]
     targets: Targets
     slots: Slots
 
@@ -39,23 +43,47 @@ class Batches:
     def __init__(
         self, manifest: Manifest, model: Network, params: TrainParams, settings: Settings
     ) -> None:
-        self._params, self._model, self._device = params, model, model.device
-        self._sizes = epoch_sizes(model, sizes(manifest.truth.objects.boxes), params)
-        self._targets = TargetStore(manifest, self._device)
-        self.images = ImageStore(manifest, self._device, settings)
-        self.sampler = HardNegativeSampler(manifest.object_counts, params.batch_size, self._device)
+        self._manifest, self._params, self._model = manifest, params, model
+        self._workers, self._rank = settings.workers, distributed.rank()
+        self.images = ImageStore(manifest, settings)
+        self.regions = regions = Regions(manifest, model.spec.input_size)
+        self.sampler = HardNegativeSampler(
+            regions.visits, regions.coverage, params.batch_size, model.device
+        )
+        objects = manifest.truth.objects
+        self.epochs = epoch_count(objects, self.sampler.epoch_steps, params)
+        self.sizes = epoch_sizes(model, sizes(objects.boxes), self.epochs, params)
 
     def from_step(self, step: int) -> Iterator[Batch]:
         """Within an epoch, this takes the sampler's order as the checkpoint left it."""
-        first_epoch, skipped = divmod(step, self.sampler.epoch_steps)
-        for epoch in range(first_epoch, self._params.epochs):
-            slots = self._model.slots(self._sizes[epoch])
+        epoch_steps, device = self.sampler.epoch_steps, self._model.device
+        first_epoch, skipped = divmod(step, epoch_steps)
+        for epoch in range(first_epoch, self.epochs):
+            size = self.sizes[epoch]
             if not skipped:
                 seed = seed_for(self._params.seed, epoch)
                 self.sampler.start_epoch(torch.Generator().manual_seed(seed))
-            order = self.sampler.order.unflatten(1, (distributed.world_size(), -1))[
-                skipped:, distributed.rank()
-            ]
-            order, skipped = order.to(self._device), 0
-            for indices, images in zip(order, self.images.batches(order), strict=True):
-                yield Batch(indices, images, self._targets[indices], slots)
+            order = self.sampler.order.unflatten(1, (distributed.world_size(), -1))
+            steps = enumerate(order[skipped:, self._rank].numpy(), epoch * epoch_steps + skipped)
+            for parts in map_ahead(partial(self._cut, size), steps, self._workers, self._workers):
+                regions, images, *targets = (
+                    (part.pin_memory() if device.type == "cuda" else part).to(
+                        device, non_blocking=True
+                    )
+                    for part in parts
+                )
+                yield Batch(regions, images, Targets(*targets), self._model.slots(size))
+            skipped = 0
+
+    def _cut(self, size: Size, numbered: tuple[int, Array]) -> list[Tensor]:
+        (step, regions), params = numbered, self._params.augment
+        generator = np.random.default_rng([self._params.seed, step, self._rank])
+        views = lay_out(len(regions), size, params.mosaic, generator)
+        images = self.regions.images[regions[views.sources]]
+        focus = self.regions.focus(regions[views.sources], generator)
+        zoom = np.divide(size, self._model.spec.input_size)
+        placements = place(views, self._manifest.sizes[images], focus, zoom, params, generator)
+        pixels = render(views, placements, lambda view: self.images[images[view]], size)
+        color_jitter(pixels, params.color, generator)
+        targets = targets_in(self._manifest.truth, images, views, placements)
+        return [torch.tensor(regions), torch.from_numpy(pixels), *targets]

@@ -40,7 +40,11 @@ def transfer_weights(spec: ModelSpec, source: Network, path: Path, will_train: b
         inherited.append("grids")  # fitted afresh to new boxes, anchors would resize every output
     if not will_train:
         _require_scorable(earlier, path, same_slots, knows_any=new != spec.classes)
-        inherited += ["refines_edges", "symmetric", "flip_consistency"]
+        inherited += ["refines_edges", "symmetric", "flip_consistency", "global_context"]
+        if spec.keeps_shape:
+            inherited += ["keeps_shape", "window"]
+        if not earlier.keeps_shape:  # it goes on stretching pictures as it did
+            inherited.append("scaling")
         # Without its other classes to choose from, the model would take them for the wanted ones.
         others = {n: name for n, name in enumerate(earlier.known_classes) if n not in labels}
         spec = spec.model_copy(update={"unreported": list(others.values())})

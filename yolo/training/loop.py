@@ -22,7 +22,10 @@ from yolo.models.network import Network
 from yolo.training import distributed
 from yolo.training.batches import Batches
 from yolo.training.checkpoint import Checkpoint, run_digest
+from yolo.training.depthwise import fast_depthwise
+from yolo.training.forecast import Forecast
 from yolo.training.monitor import Monitor
+from yolo.training.regions import as_seen_by
 from yolo.training.start import starting_model
 from yolo.training.trainer import Trainer
 from yolo.utils.progress import progress_bar
@@ -61,8 +64,9 @@ def train(
     model = starting_model(manifest, model_params, params)
     if description := model.describe():
         logger.info(description)
-    if not params.epochs:
+    if params.epochs == 0:
         return model.eval(), History([], [])
+    manifest = as_seen_by(model.spec, manifest)
     logger.info(model.describe_reach(manifest.truth.objects))
     if model.spec.is_pretrained:
         model.backbone.eval()  # a few hundred images would only disturb its statistics
@@ -71,16 +75,17 @@ def train(
     data = [manifest_path(manifest.folder), *manifest.paths, *validation.paths]
     digest = run_digest(data, model, params)
     try:
-        with fused_for_training(move_to(model, device)):
+        with fused_for_training(move_to(model, device)), fast_depthwise(model):
             run = _Run(model, manifest, validation, params, settings)
             run.resume(checkpoint, digest)
             history = run.finish(checkpoint)
     except torch.OutOfMemoryError:
         raise UserError(
             f"{describe_device(device)} is out of memory: lower train.batch_size "
-            f"(now {params.batch_size}) or data.image_size, or set YOLO_IMAGE_MEMORY_GB=0"
+            f"(now {params.batch_size}), or train.crop_size"
         ) from None
-    _require_finite(all(t.isfinite().all() for t in model.state_dict().values()), params.epochs)
+    is_finite = all(tensor.isfinite().all() for tensor in model.state_dict().values())
+    _require_finite(is_finite, len(history.losses))
     return model.eval(), history
 
 
@@ -94,14 +99,20 @@ class _Run:
         settings: Settings,
     ) -> None:
         self.manifest, self.params, self.score = manifest, params, validation.score
-        precision = training_precision(model.device, model.gains_from_bfloat16, settings)
+        precision = training_precision(model.device, settings)
         self.machine = _describe_machine(model.device, precision, settings)
         self.batches = Batches(manifest, model, params, settings)
-        self.trainer = Trainer(model, params, self.batches.sampler, precision)
-        self.steps = self.trainer.epoch_steps * params.epochs
+        self.epochs = self.batches.epochs
+        self.trainer = Trainer(model, params, self.batches.sampler, self.epochs, precision)
+        self.steps = self.trainer.steps
         own_batch = params.batch_size // distributed.world_size()
         self.monitor = Monitor(
-            validation.paths, params.epochs, self.trainer.epoch_steps, own_batch, settings.workers
+            validation.paths,
+            model.spec,
+            self.epochs,
+            self.trainer.epoch_steps,
+            own_batch,
+            settings.workers,
         )
 
     def resume(self, checkpoint: Checkpoint, digest: bytes) -> None:
@@ -115,16 +126,20 @@ class _Run:
     def finish(self, checkpoint: Checkpoint) -> History:
         trainer, monitor, first = self.trainer, self.monitor, self.trainer.steps_done
         self._log_start()
+        forecast = Forecast(self.batches.sizes, trainer.epoch_steps, first)
         start, validating, shown = time.perf_counter(), 0.0, {}
         with progress_bar(total=self.steps, initial=first, unit="step", mininterval=1) as bar:
             for batch in self.batches.from_step(first):
                 trainer.step(batch)
+                if expected := forecast.step():
+                    bar.clear()
+                    logger.info(f"Training will take about {expected}")
                 step = trainer.steps_done
                 epoch, steps_into_next = divmod(step, trainer.epoch_steps)
                 if not steps_into_next:
                     shown["loss"] = float(trainer.losses[epoch - 1].sum())
                     _require_finite(math.isfinite(shown["loss"]), epoch)
-                    bar.set_description(f"epoch {epoch}/{self.params.epochs}", refresh=False)
+                    bar.set_description(f"epoch {epoch}/{self.epochs}", refresh=False)
                 if step in monitor.steps and distributed.is_main_process():
                     paused = time.perf_counter()
                     with trainer.evaluating() as averaged:
@@ -151,16 +166,22 @@ class _Run:
 
     def _log_start(self) -> None:
         params, first = self.params, self.trainer.steps_done
-        kept = "streamed from disk" if self.batches.images.streams else "held in memory"
+        images, held = len(self.manifest.files), self.batches.images.held
+        kept = "held in memory" if held == images else f"{images - held} streamed from disk"
         resuming = f". Resuming after step {first} of {self.steps}" if first else ""
-        images = len(self.manifest.files)
         logger.info(f"Training on {self.machine}: {images} images, {kept}{resuming}")
         logger.info(
-            f"{params.epochs} epochs in batches of {params.batch_size}, with {params.optimizer} at "
+            f"{self.epochs} epochs in batches of {params.batch_size}, with {params.optimizer} at "
             f"learning rate {params.learning_rate:g} and weight decay {params.weight_decay:g}"
         )
-        if drawn := self.batches.sampler.background_count:
-            total = int((self.manifest.object_counts == 0).sum())
+        spec, sampler = self.trainer.model.spec, self.batches.sampler
+        kind = "crops" if len(self.batches.regions.images) > images else "pictures"
+        size = "{} x {}".format(*spec.input_size)
+        logger.info(f"{self.steps} steps: an epoch is {sampler.epoch_images} {kind} of {size}")
+        if params.crop_size and not spec.keeps_shape:
+            logger.info("This network stretches whole pictures, so train.crop_size does not apply")
+        if drawn := sampler.background_count:
+            total = sampler.background_total
             logger.info(f"An epoch draws {drawn} of {total} backgrounds, the hardest most often")
 
 

@@ -1,13 +1,16 @@
-"""The learning-rate schedule, and progressive resizing."""
+"""The length of a run, its learning rates, and progressive resizing."""
 
 import math
 
 import numpy as np
 
 from yolo.config.train import TrainParams
-from yolo.core.boxes import Array
+from yolo.core.boxes import Array, Size, Truth
 from yolo.models.network import Network
 
+# How many images or crops `auto` trains on.
+IMAGES, OBJECTS_POWER, CLASSES_POWER = 350, 0.6, 0.15
+MIN_IMAGES, MIN_EPOCHS = 4800, 4
 WARMUP = 0.05  # share of the steps
 FULL_SIZE_FROM = 0.75  # share of the epochs
 MIN_SIZE = 128  # pixels
@@ -20,15 +23,30 @@ def lr_factor(step: int, steps: int, params: TrainParams) -> float:
     return min(1.0, (step + 1) / (WARMUP * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
 
 
-def epoch_sizes(model: Network, box_sizes: Array, params: TrainParams) -> list[int]:
+def epoch_count(objects: Truth, epoch_steps: int, params: TrainParams) -> int:
+    """`auto` gives more steps to more objects and classes, though not in proportion."""
+    if params.epochs is not None:
+        return params.epochs
+    classes = len(np.unique(objects.labels))
+    images = max(MIN_IMAGES, IMAGES * len(objects) ** OBJECTS_POWER * classes**CLASSES_POWER)
+    return max(MIN_EPOCHS, round(images / params.batch_size / epoch_steps))
+
+
+def epoch_sizes(model: Network, box_sizes: Array, epochs: int, params: TrainParams) -> list[Size]:
     """Early epochs see smaller pictures, which cost less, unless the objects are small already."""
-    full, cells = model.spec.image_size, [grid.cell for grid in model.spec.grids]
+    full, unit = model.spec.input_size, model.spec.stride
     small_box = float(np.quantile(np.sqrt(box_sizes.prod(axis=1)), 0.1))
-    start = max(params.start_scale, MIN_SIZE / full, MIN_BOX * min(cells) / small_box)
-    unit = math.lcm(32, *cells)
-    scales = np.interp(range(1, params.epochs + 1), [0, FULL_SIZE_FROM * params.epochs], [start, 1])
-    sizes = [
-        full if scale >= 1 else min(full, max(1, int(scale * full // unit)) * unit)
-        for scale in scales
-    ]
-    return [size if model.accepts(size) else full for size in sizes]
+    finest = min(grid.cell for grid in model.spec.grids)
+    start = max(params.start_scale, MIN_SIZE / max(full), MIN_BOX * finest / small_box)
+
+    def size_at(scale: float) -> Size:
+        if scale >= 1:
+            return full
+        long_side = max(1, int(scale * max(full) // unit)) * unit
+        width, height = (max(1, round(side * long_side / max(full) / unit)) * unit for side in full)
+        size = min(width, full[0]), min(height, full[1])
+        return size if model.accepts(size) else full
+
+    return list(
+        map(size_at, np.interp(range(1, epochs + 1), [0, FULL_SIZE_FROM * epochs], [start, 1]))
+    )

@@ -9,20 +9,28 @@ from yolo.config.model import ModelParams
 from yolo.config.train import TrainParams
 from yolo.core.boxes import sizes
 from yolo.core.manifest import Manifest
-from yolo.core.spec import read_spec
+from yolo.core.scaling import SAME_SIZE
+from yolo.core.spec import new_spec, read_spec
 from yolo.errors import UserError
 from yolo.models.factory import network_class
 from yolo.models.file import load_model
 from yolo.models.network import Network
 from yolo.training.finetune import transfer_weights
+from yolo.training.regions import window_size
 
 
 def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams) -> Network:
     network, box_sizes = network_class(params.name), sizes(manifest.truth.objects.boxes)
-    spec = network.plan(params, manifest.classes, manifest.image_size, box_sizes)
+    spec = network.plan(params, manifest.classes, manifest.scaling.image_size, box_sizes)
     path = network.starting_weights(params)
+    if params.keeps_shape:
+        window = window_size(manifest.sizes, recipe.crop_size, spec.stride)
+        sees_whole = bool((manifest.sizes.mean(axis=0) < SAME_SIZE * np.array(window)).all())
+        shape = {"keeps_shape": True, "window": window, "global_context": sees_whole}
+        spec = new_spec(**dict(spec) | shape | {"scaling": manifest.scaling})
     spec = spec.model_copy(
         update={
+            "scaling": manifest.scaling,
             # The folder may be an absolute path, which has no place in a file that is shared.
             "params": spec.params.model_copy(update={"files": Path(params.files).name or "."}),
             "backbone_sha256": hashlib.sha256(path.read_bytes()).hexdigest() if path else None,
@@ -35,8 +43,8 @@ def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams)
         load_model(path) if path and read_spec(path) else None
     )
     if path and earlier:
-        return transfer_weights(spec, earlier, path, will_train=recipe.epochs > 0)
-    if not recipe.epochs:
+        return transfer_weights(spec, earlier, path, will_train=recipe.epochs != 0)
+    if recipe.epochs == 0:
         raise UserError("train.epochs: 0 only scores a model, but model.pretrained is not one")
     model = network(spec)
     if path:

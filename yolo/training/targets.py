@@ -1,25 +1,40 @@
-"""A split's true boxes, on the device."""
+"""The true boxes of a batch's views."""
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from yolo.core.manifest import Manifest
+from yolo.core.boxes import Array, Truth, sizes
+from yolo.core.placement import Placement, round_up
 from yolo.models.batch import CROWD, PADDING, Targets
+from yolo.training.augment import Views
+
+MIN_VISIBLE = 0.5  # share of a box; one that is cut further becomes an ignore region
+MIN_SIDE = 1.0  # pixels
+PADDING_UNIT = 8  # boxes; so that a run has few shapes
 
 
-class TargetStore:
-    def __init__(self, manifest: Manifest, device: torch.device) -> None:
-        truth = manifest.truth
-        starts = truth.starts(len(manifest.files))
-        self._starts = torch.tensor(starts, device=device)
-        self._offsets = torch.arange(int(np.diff(starts).max()), device=device)
-        self._boxes = torch.tensor(truth.boxes, dtype=torch.float32, device=device)
-        self._labels = torch.tensor(np.where(truth.crowds, CROWD, truth.labels), device=device)
+def targets_in(truth: Truth, images: Array, views: Views, placements: Placement) -> Targets:
+    """`images` are the views' pictures. Padded to the batch's most crowded image."""
+    first, end = np.searchsorted(truth.images, [images, images + 1])
+    view = np.repeat(np.arange(len(images)), end - first)
+    shown = truth[first[view] + _rank(view)]
+    frames = views.frames[view]
+    whole = Placement(placements.scale[view], placements.offset[view] + frames[:, :2]).move(
+        shown.boxes
+    )
+    boxes = whole.clip(np.tile(frames[:, :2], 2), np.tile(frames[:, 2:], 2))
+    is_cut = sizes(boxes).prod(axis=1) < MIN_VISIBLE * sizes(whole).prod(axis=1)
+    labels = np.where(shown.crowds | is_cut, CROWD, shown.labels)
 
-    def __getitem__(self, images: Tensor) -> Targets:
-        indices = self._starts[images, None] + self._offsets
-        real = indices < self._starts[images + 1, None]
-        return Targets(
-            self._boxes[indices * real], self._labels[indices * real].where(real, PADDING)
-        )
+    in_view = sizes(boxes).min(axis=1) >= MIN_SIDE
+    outputs = views.outputs[view[in_view]]
+    ranks = _rank(outputs)
+    shape = views.outputs[-1] + 1, round_up(ranks.max(initial=0) + 1, PADDING_UNIT)
+    padded_boxes, padded_labels = np.zeros((*shape, 4), np.float32), np.full(shape, PADDING)
+    padded_boxes[outputs, ranks], padded_labels[outputs, ranks] = boxes[in_view], labels[in_view]
+    return Targets(torch.from_numpy(padded_boxes), torch.from_numpy(padded_labels))
+
+
+def _rank(groups: Array) -> Array:
+    """Each element's position among its equals, in a sorted array."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)

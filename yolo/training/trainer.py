@@ -11,7 +11,6 @@ from yolo.models.assign import in_ignore_regions
 from yolo.models.batch import LOSS_PARTS
 from yolo.models.network import Network
 from yolo.training import distributed
-from yolo.training.augment import augment
 from yolo.training.batches import Batch, seed_for
 from yolo.training.ema import ModelEma
 from yolo.training.optimizers import build_optimizers
@@ -27,6 +26,7 @@ class Trainer:
         model: Network,
         params: TrainParams,
         sampler: HardNegativeSampler,
+        epochs: int,
         precision: torch.dtype,
     ) -> None:
         self.model, self.params, self.precision = model, params, precision
@@ -35,25 +35,24 @@ class Trainer:
         self.optimizers = build_optimizers(model, params)
         self.scaler = torch.GradScaler(self.device.type, enabled=precision == torch.float16)
         self.ema = ModelEma(model, params.ema)
-        self.losses = torch.zeros(params.epochs, len(LOSS_PARTS), device=self.device)  # means
-        self.steps_done = 0
+        self.losses = torch.zeros(epochs, len(LOSS_PARTS), device=self.device)  # means
+        self.steps, self.steps_done = epochs * self.epoch_steps, 0
         cuda = self.device.type == "cuda"
         self._seed = torch.cuda.manual_seed_all if cuda else torch.default_generator.manual_seed
 
     def step(self, batch: Batch) -> None:
-        indices, images, targets, slots = batch
+        regions, images, targets, slots = batch
         self._seed(seed_for(self.params.seed, self.steps_done, 1 + distributed.rank()))
-        images, targets = augment(images, targets, slots.image_size, self.params.augment)
         with torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
-            outputs = self.forward(images.contiguous(memory_format=torch.channels_last))
+            outputs = self.forward(images.permute(0, 3, 1, 2))
         parts = self.model.loss(outputs, targets, slots)
         self.scaler.scale(parts.sum()).backward()
         objectness = outputs.objectness.detach().sigmoid() * ~in_ignore_regions(slots, targets)
         self.sampler.update(
-            distributed.all_gather(indices), distributed.all_gather(objectness.amax(1).nan_to_num())
+            distributed.all_gather(regions), distributed.all_gather(objectness.amax(1).nan_to_num())
         )
 
-        factor = lr_factor(self.steps_done, self.epoch_steps * self.params.epochs, self.params)
+        factor = lr_factor(self.steps_done, self.steps, self.params)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = group["initial_lr"] * factor

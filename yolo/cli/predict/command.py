@@ -11,6 +11,7 @@ from yolo.cli.predict.inputs import find_sources
 from yolo.cli.predict.pipeline import choose_output, create_output, predict_all
 from yolo.cli.predict.writers import WRITERS, require_distinct_labels
 from yolo.cli.project import params_for
+from yolo.config.detect import Scale
 from yolo.config.settings import load_settings
 from yolo.errors import UserError
 from yolo.inference.detector import Detector, is_onnx
@@ -25,6 +26,7 @@ def run(
     format: str,
     draw: bool,
     threshold: float | None,
+    scale: Scale,
 ) -> None:
     faults = []
 
@@ -46,7 +48,9 @@ def run(
         from yolo.app.torch_settings import configure_torch
 
         configure_torch(settings)
-    detector = Detector.load(model, threshold, detect, settings, weights=weights, names=names)
+    detector = Detector.load(
+        model, threshold, detect, settings, weights=weights, names=names, scale=scale
+    )
     print(f"Detecting on {detector.engine.device} at threshold {threshold:g}{origin}")
 
     create_output(output)

@@ -8,6 +8,8 @@ class YoloParams(ModelParams):
     name: str = "yolo"
     backbone: Name = "mobilenetv4_conv_small.e2400_r224_in1k"
 
+    keeps_shape = True
+
     def unused(self) -> dict[str, str]:
         return {}
 

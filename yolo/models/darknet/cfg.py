@@ -6,6 +6,7 @@ from pathlib import Path
 from yolo.config.fields import MAX_IMAGE_SIZE
 from yolo.config.model import MAX_ANCHORS
 from yolo.core.anchors import Grid
+from yolo.core.boxes import Size
 from yolo.core.spec import MAX_VALUES, MAX_WEIGHTS
 from yolo.errors import UserError, listing
 from yolo.models.darknet.sections import Section, read_sections
@@ -110,8 +111,19 @@ class Cfg:
         self.class_count = next(iter(self.heads.values())).class_count
         self._check_heads()
 
+    def size_at(self, long_side: int) -> Size:
+        """Its own shape, as near as a multiple of 32 comes."""
+        own = max(self.size)
+        if long_side == own:
+            return self.size
+        width, height = (
+            long_side if side == own else max(1, round(side * long_side / own / 32)) * 32
+            for side in self.size
+        )
+        return width, height
+
     def sides(self, image_size: int) -> list[int]:
-        """Of each layer's map."""
+        """Of each layer's map, along one axis."""
         sides: list[int] = []
         for layer in self.layers:
             given = {image_size if index == IMAGE else sides[index] for index in layer.inputs}
@@ -130,10 +142,13 @@ class Cfg:
             raise layer.section.error(f"{fault}, at an image size of {image_size}{advice}")
         return sides
 
-    def grids(self, image_size: int) -> list[Grid]:
+    def grids(self, size: Size) -> list[Grid]:
         """Anchors are in pixels at any size, as they are when Darknet's `width` changes."""
-        sides = self.sides(image_size)
-        return [Grid(cell=image_size // sides[n], anchors=h.anchors) for n, h in self.heads.items()]
+        widths, heights = map(self.sides, size)
+        for index, head in self.heads.items():
+            if size[0] // widths[index] != size[1] // heights[index]:
+                raise head.section.error("would have oblong cells at {} x {}".format(*size))
+        return [Grid(cell=size[0] // widths[n], anchors=h.anchors) for n, h in self.heads.items()]
 
     def sources(self, index: int) -> set[int]:
         """The layers whose output reaches this one."""
@@ -214,18 +229,17 @@ def read_cfg(path: Path) -> Cfg:
     return Cfg(read_text(path, MAX_CFG_BYTES), str(path))
 
 
-def _input_size(net: Section) -> int:
+def _input_size(net: Section) -> Size:
     """The rest of [net] is about Darknet's own training."""
-    size = net.integer("width")
-    if size > MAX_IMAGE_SIZE:
-        raise net.error(f"is over the limit of {MAX_IMAGE_SIZE}", "width")
-    if net.integer("height") != size:
-        raise net.error(f"is not supported: the input is a square, and width is {size}", "height")
+    size = {key: net.integer(key) for key in ("width", "height")}
+    for key, side in size.items():
+        if side > MAX_IMAGE_SIZE:
+            raise net.error(f"is over the limit of {MAX_IMAGE_SIZE}", key)
     if net.integer("channels", 3) != 3:
         raise net.error("is not supported: the input is RGB", "channels")
     if net.integer("letter_box", 0, minimum=0):
         raise net.error("is not supported: pictures are stretched", "letter_box")
-    return size
+    return size["width"], size["height"]
 
 
 def _activation(section: Section, default: str) -> str:

@@ -65,7 +65,7 @@ class Head(nn.Module):
         """[B, N, 5 + classes] by row, column and anchor. Centres are shifts from the cell's."""
         with torch.autocast(features.device.type, enabled=False):
             maps = self.output(features.float())
-        slot_count = int(maps.shape[-1]) ** 2 * self.anchor_count
+        slot_count = int(maps.shape[2]) * int(maps.shape[3]) * self.anchor_count
         raw = maps.permute(0, 2, 3, 1).reshape(-1, slot_count, self.values_per_anchor)
         return torch.cat([(raw[..., :2].sigmoid() - 0.5) * self.scale, raw[..., 2:]], dim=-1)
 
@@ -75,9 +75,12 @@ class Head(nn.Module):
 
 def max_pool(features: Tensor, layer: cfg.MaxPool) -> Tensor:
     """Darknet puts the odd pixel of padding to the right and below."""
-    side, before = int(features.shape[-1]), layer.padding // 2
-    after = (layer.side(side) - 1) * layer.stride + layer.size - side - before
-    if after == before <= layer.size // 2:
+    before = layer.padding // 2
+    below, right = (
+        (layer.side(side) - 1) * layer.stride + layer.size - side - before
+        for side in map(int, features.shape[2:])
+    )
+    if below == right == before <= layer.size // 2:
         return F.max_pool2d(features, layer.size, layer.stride, before)
-    padded = F.pad(features, (before, max(after, 0)) * 2, value=-math.inf)
+    padded = F.pad(features, (before, max(right, 0), before, max(below, 0)), value=-math.inf)
     return F.max_pool2d(padded, layer.size, layer.stride)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from yolo.config.networks.darknet import DarknetParams
-from yolo.core.boxes import Array, Truth
+from yolo.core.boxes import Array, Size, Truth
 from yolo.core.reach import describe_misses, out_of_reach
 from yolo.core.spec import ModelSpec, Preprocessing, new_spec
 from yolo.errors import UserError
@@ -30,7 +30,7 @@ class Darknet(Network):
         super().__init__(spec)
         self.params = cast(DarknetParams, spec.params)
         self.cfg = cfg.Cfg(spec.cfg, f"the model's copy of {self.params.cfg}")
-        if self.cfg.grids(spec.image_size) != spec.grids:
+        if self.cfg.grids(spec.input_size) != spec.grids:
             raise UserError("grids: they are not those of its cfg")
         self.layers = nn.ModuleDict()  # the convolutions, by Darknet's layer number
         for index, layer in self.cfg.convolutions.items():
@@ -74,7 +74,7 @@ class Darknet(Network):
         layers = cfg.read_cfg(cfg_path)
         classes, floats = read_names(names, layers), read_floats(weights, layers)
         params = DarknetParams(cfg=cfg_path.name, weights=weights.name, names=names.name)
-        model = cls(spec_of(layers, params, classes, layers.size))
+        model = cls(spec_of(layers, params, classes, max(layers.size)))
         modules = cast(Iterable[Convolution | Head], model.layers.values())
         tensors = [tensor for module in modules for tensor in module.file_tensors()]
         parts = torch.from_numpy(floats).split([tensor.numel() for tensor in tensors])
@@ -113,8 +113,9 @@ class Darknet(Network):
             f"{self.params.cfg} takes the place of model.backbone, model.grid_size and "
             f"model.anchors: {grids}. Its options for training and NMS give way to params.yaml."
         ]
-        if spec.image_size != own_size:
-            lines.append(f"It runs at data.image_size {spec.image_size}, not its own {own_size}.")
+        if spec.input_size != own_size:
+            sizes = "{} x {}, not its own {} x {}".format(*spec.input_size, *own_size)
+            lines.append(f"By data.image_size it runs at {sizes}.")
         if self.params.weights:
             lines.append(f"It starts from {self.params.weights}; model.pretrained does not apply.")
         elif not spec.is_pretrained:
@@ -164,15 +165,11 @@ class Darknet(Network):
             if index in self.cfg.convolutions and self.layers[str(index)] in backbone:
                 self.layers[str(index)].requires_grad_(False)
 
-    def accepts(self, image_size: int) -> bool:
+    def accepts(self, size: Size) -> bool:
         try:
-            return self.cfg.grids(image_size) == self.spec.grids
+            return self.cfg.grids(size) == self.spec.grids
         except UserError:
             return False
-
-    @property
-    def gains_from_bfloat16(self) -> bool:
-        return all(layer.groups == 1 for layer in self.cfg.convolutions.values())
 
     def fusable_layers(self) -> list[ConvNorm]:
         return [
@@ -197,6 +194,7 @@ def spec_of(
         image_size=image_size,
         preprocessing=Preprocessing(mean=(0, 0, 0), std=(1, 1, 1)),
         params=params,
-        grids=layers.grids(image_size),
+        window=layers.size_at(image_size),
+        grids=layers.grids(layers.size_at(image_size)),
         cfg=layers.text,
     )

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from yolo.config.networks.skipnet import STRIDE, SkipNetParams
 from yolo.core.anchors import build_grids
-from yolo.core.boxes import Array, Truth
+from yolo.core.boxes import Array, Size, Truth
 from yolo.core.reach import SHARED_SLOT, describe_misses
 from yolo.core.spec import MAX_WEIGHTS, ModelSpec, Preprocessing, new_spec
 from yolo.errors import UserError
@@ -129,7 +129,7 @@ class SkipNet(Network):
 
         low, high = targets.boxes.take_along_dim(matched[..., None], dim=1).split(2, dim=-1)
         shifts = (((low + high) / 2 - slots.centres) / slots.cells).where(positive, 0)
-        sizes = ((high - low) / slots.image_size).where(positive, EMPTY_SIZE)
+        sizes = ((high - low) / self.spec.image_size).where(positive, EMPTY_SIZE)
         labels = torch.arange(self.values_per_anchor - 5, device=matched.device)
         one_hot = (targets.labels.gather(1, matched)[..., None] == labels).float()
         classes = one_hot.where(positive, 1 / len(labels))
@@ -161,11 +161,11 @@ class SkipNet(Network):
         for halvings, stage in enumerate(self.backbone.children(), 1):
             stage.requires_grad_(2**halvings > stride)
 
-    def accepts(self, image_size: int) -> bool:
-        return image_size == self.spec.image_size
+    def accepts(self, size: Size) -> bool:
+        return size == (self.spec.image_size,) * 2
 
     def decode(self, outputs: Outputs, slots: Slots) -> tuple[Tensor, Tensor]:
         centres = slots.centres + outputs.offsets[..., :2] * slots.cells
-        halves = outputs.offsets[..., 2:] * (slots.image_size / 2)
+        halves = outputs.offsets[..., 2:] * (self.spec.image_size / 2)
         classes = outputs.classes.softmax(-1)[..., : len(self.spec.classes)]
         return torch.cat([centres - halves, centres + halves], dim=-1), classes

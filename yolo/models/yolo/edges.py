@@ -14,27 +14,29 @@ VOTE_RANGE = 0.15  # of the box's width or height: how far from the proposal a v
 MAX_LOGIT = 10.0
 
 
-def refine(boxes: Tensor, edges: Tensor, image_size: int) -> Tensor:
-    """`boxes` [B, K, 4] after the vote of `edges` [B, EDGE_CHANNELS, S, S]."""
-    side = int(edges.shape[-1])
-    step = image_size / side
-    positions = (torch.arange(side, device=boxes.device) + 0.5) * step
+def refine(boxes: Tensor, edges: Tensor, step: float) -> Tensor:
+    """`boxes` [B, K, 4] after the vote of `edges` [B, EDGE_CHANNELS, H, W], `step` pixels apart."""
+    # Pairs of opposite sides, each as [B, 2, K, 1].
+    proposals = boxes.transpose(1, 2)[..., None]
+    x, y = proposals[:, 0::2], proposals[:, 1::2]
+    x, y = _vote(x, y, edges[:, 0::2], step), _vote(y, x, edges[:, 1::2].transpose(2, 3), step)
+    return torch.stack([x, y], dim=2).flatten(1, 2).transpose(1, 2)
 
-    # From here on the axes are: image, side of the box, along that side, across it.
-    is_horizontal = (torch.arange(EDGE_CHANNELS, device=boxes.device) % 2 == 1)[:, None, None]
-    logits, shifts = torch.where(is_horizontal, edges.transpose(2, 3), edges).split(4, dim=1)
+
+def _vote(sides: Tensor, ends: Tensor, edges: Tensor, step: float) -> Tensor:
+    """[B, 2, K] for `sides` that run between `ends`. `edges` is [B, 4, along them, across them]."""
+    lengthwise, crosswise = (
+        (torch.arange(count, device=sides.device) + 0.5) * step for count in edges.shape[2:]
+    )
+    logits, shifts = edges.split(2, dim=1)
     weights = (MAX_LOGIT * (logits / MAX_LOGIT).tanh()).exp()
-    weighted_positions = torch.cat([weights, weights * (positions + shifts * step)], dim=-1)
-
-    proposals = boxes.transpose(1, 2)[..., None]  # [B, 4, K, 1]
-    left, top, right, bottom = proposals.split(1, dim=1)
-    starts, ends = torch.cat([top, left] * 2, dim=1), torch.cat([bottom, right] * 2, dim=1)
-    along = (torch.minimum(positions - starts, ends - positions) / step + 1).clamp(0, 1)
-    sigma = VOTE_RANGE * torch.cat([right - left, bottom - top] * 2, dim=1) + step / 2
-    across = (-0.5 * ((positions - proposals) / sigma).square()).clamp(min=-30).exp()
+    along = torch.minimum(lengthwise - ends[:, :1], ends[:, 1:] - lengthwise)
+    along = (along / step + 1).clamp(0, 1)
+    sigma = VOTE_RANGE * (sides[:, 1:] - sides[:, :1]) + step / 2
+    across = (-0.5 * ((crosswise - sides) / sigma).square()).clamp(min=-30).exp()
 
     mass, votes = (
-        (part * across).sum(-1) for part in (along @ weighted_positions).split(side, dim=-1)
+        (along @ part * across).sum(-1) for part in (weights, weights * (crosswise + shifts * step))
     )
     # The proposal has one vote, so it stands where the map is unsure.
-    return ((votes + proposals[..., 0]) / (mass + 1)).transpose(1, 2)
+    return (votes + sides[..., 0]) / (mass + 1)

@@ -1,5 +1,7 @@
 """The neck and the heads of the `yolo` network."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -25,28 +27,29 @@ def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Seq
 class NeckLevel(nn.Module):
     """One map of the neck: the backbone's own, the level above, and detail from the map below."""
 
-    def __init__(self, stride: int, channels: dict[int, int], with_detail: bool) -> None:
+    def __init__(
+        self, stride: int, channels: dict[int, int], with_detail: bool, with_mean: bool
+    ) -> None:
         super().__init__()
         self.stride, width = stride, WIDTHS[stride]
         self.lateral = _conv(channels[stride], width)
-        # Above the deepest level is the mean of the whole image.
-        self.above = (
-            nn.Conv2d(channels[32], width, 1)
-            if stride == 32
-            else _conv(WIDTHS[2 * stride], width, 3)
-        )
+        self.above: nn.Module | None = None
+        if stride < 32:
+            self.above = _conv(WIDTHS[2 * stride], width, 3)
+        elif with_mean:  # above the deepest level is the mean of the whole image
+            self.above = nn.Conv2d(channels[32], width, 1)
         self.detail = (
             _conv(channels[stride // 2], width, kernel=3, stride=2) if with_detail else None
         )
 
     def forward(self, maps: dict[int, Tensor], above: Tensor) -> Tensor:
-        side = int(maps[self.stride].shape[-1])
-        above = self.above(above)
-        if self.stride < 32:
-            above = F.interpolate(above, (side, side))
-        fused = self.lateral(maps[self.stride]) + above
+        fused = self.lateral(maps[self.stride])
+        if self.above and self.stride == 32:
+            fused = fused + self.above(above.mean((2, 3), keepdim=True))
+        elif self.above:
+            fused = fused + _resized(self.above(above), fused.shape[2:], "nearest")
         if self.detail:
-            fused = fused + _resized(self.detail(maps[self.stride // 2]), side)
+            fused = fused + _resized(self.detail(maps[self.stride // 2]), fused.shape[2:])
         return fused
 
 
@@ -66,14 +69,15 @@ class Head(nn.Module):
             self.output.weight.normal_(std=0.01)
             self.output.bias.zero_().view(-1, self.values_per_anchor)[:, 4] = INITIAL_OBJECTNESS
 
-    def forward(self, maps: dict[int, Tensor], image_size: int) -> Tensor:
-        features = self.tower(_resized(maps[self.stride], image_size // self.cell))
+    def forward(self, maps: dict[int, Tensor], image_shape: Sequence[int]) -> Tensor:
+        shape = [side // self.cell for side in image_shape]
+        features = self.tower(_resized(maps[self.stride], shape))
         # Half precision would round boxes to whole pixels.
         with torch.autocast(features.device.type, enabled=False):
             cells = features.flatten(2).transpose(1, 2).float()
             weight = self.output.weight + self.shared.weight.repeat(self.anchor_count, 1)
             raw = F.linear(cells, weight, self.output.bias)
-        return raw.reshape(-1, int(cells.shape[1]) * self.anchor_count, self.values_per_anchor)
+        return raw.reshape(raw.shape[0], -1, self.values_per_anchor)
 
 
 class EdgeHead(nn.Module):
@@ -93,10 +97,15 @@ class EdgeHead(nn.Module):
 
     def forward(self, maps: dict[int, Tensor], fused: dict[int, Tensor]) -> Tensor:
         lateral = self.lateral(maps[self.stride])
-        above = _resized(self.above(fused[self.above_stride]), int(lateral.shape[-1]))
+        above = _resized(self.above(fused[self.above_stride]), lateral.shape[2:])
         return self.output(self.tower(lateral + above)).float()
 
 
-def _resized(features: Tensor, side: int) -> Tensor:
-    same = int(features.shape[-1]) == side
-    return features if same else F.interpolate(features, (side, side), mode="bilinear")
+def _resized(features: Tensor, shape: Sequence[int], mode: str = "bilinear") -> Tensor:
+    """Padding keeps the ratio of two maps the same at every size, so a trace may fix the branch."""
+    ratios = {int(new) / int(old) for new, old in zip(shape, features.shape[2:], strict=True)}
+    if ratios == {1}:
+        return features
+    if ratios == {2}:  # ONNX Runtime is quicker with a fixed factor
+        return F.interpolate(features, scale_factor=2.0, mode=mode)
+    return F.interpolate(features, list(shape), mode=mode)

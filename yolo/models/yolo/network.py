@@ -34,7 +34,12 @@ class YoloNet(Network):
         heads = [Head(grid, len(spec.known_classes)) for grid in spec.grids]
         channels, finest = self.backbone.channels, min(head.stride for head in heads)
         self.neck = nn.ModuleList(
-            NeckLevel(stride, channels, with_detail=stride == finest and stride // 2 in channels)
+            NeckLevel(
+                stride,
+                channels,
+                with_detail=stride == finest and stride // 2 in channels,
+                with_mean=spec.global_context,
+            )
             for stride in reversed(STRIDES)
             if stride >= finest
         )
@@ -78,30 +83,26 @@ class YoloNet(Network):
         return [self.heads, self.edges] if self.edges else [self.heads]
 
     def describe_reach(self, objects: Truth) -> str:
-        return describe_reach(objects, self.spec.image_size, self.spec.params)
+        return describe_reach(objects, self.spec.grids, self.spec.image_size, self.spec.params)
 
     def forward(self, images: Tensor) -> Outputs:
         maps = self.backbone(self.normalised(images))
         if self.training:
             maps[32] = dropout(maps[32], DROPOUT)
-        above, fused = maps[32].mean((2, 3), keepdim=True), {}
+        above, fused = maps[32], {}
         for level in self.neck:
             above = fused[level.stride] = level(maps, above)
-        raw = torch.cat([head(fused, int(images.shape[-1])) for head in self.heads], dim=1)
+        raw = torch.cat([head(fused, images.shape[2:]) for head in self.heads], dim=1)
         return split_outputs(raw, self.edges(maps, fused) if self.edges else None)
 
     def loss(self, outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
         if outputs.edges is None:
             return detection_loss(outputs, targets, slots)
-        second_stage = partial(refine, edges=outputs.edges, image_size=slots.image_size)
+        second_stage = partial(refine, edges=outputs.edges, step=_step(outputs.edges, slots))
         return detection_loss(outputs, targets, slots, refine=second_stage)
 
     def freeze(self, stride: int) -> None:
         self.backbone.freeze(stride)
-
-    @property
-    def gains_from_bfloat16(self) -> bool:
-        return "mobilenet" not in self.backbone.name
 
     def fusable_layers(self) -> list[ConvNorm]:
         return [] if self.backbone.training else self.backbone.fusable_layers()
@@ -109,7 +110,12 @@ class YoloNet(Network):
     def decode(self, outputs: Outputs, slots: Slots) -> tuple[Tensor, Tensor]:
         boxes = slots.decode(outputs.offsets)
         if outputs.edges is not None:
-            best = outputs.objectness[..., None].topk(slots.refined, 1).indices.expand(-1, -1, 4)
-            refined = refine(boxes.gather(1, best), outputs.edges, slots.image_size)
+            best = outputs.objectness[..., None].topk(slots.refined, 1).indices.expand(-1, -1, 4)  # type: ignore[arg-type]
+            refined = refine(boxes.gather(1, best), outputs.edges, _step(outputs.edges, slots))
             boxes = boxes.scatter(1, best, refined)
         return boxes, outputs.classes.softmax(-1)[..., : len(self.spec.classes)]
+
+
+def _step(edges: Tensor, slots: Slots) -> float:
+    """The pixels between two points of the map."""
+    return int(slots.size[0]) / int(edges.shape[-1])

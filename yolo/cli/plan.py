@@ -1,0 +1,103 @@
+"""`yolo-dvc plan`, which `init --data` runs too."""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from yolo.app import paths
+from yolo.cli.project import require_project
+from yolo.config.data import DataParams
+from yolo.config.settings import load_settings
+from yolo.core.boxes import Truth
+from yolo.data.classes import choose_classes
+from yolo.data.selection import select
+from yolo.data.sources import open_source
+from yolo.data.splits import choose_splits
+from yolo.errors import UserError, listing
+from yolo.params import load_params
+from yolo.planner import Choice, plan
+from yolo.utils.text import read_text
+
+Choices = dict[str, Choice]
+
+
+def run(data: Path | None, write: bool) -> None:
+    project = require_project(Path())
+    path = project / paths.PARAMS
+    params = load_params(path)
+    if not params.model.keeps_shape:
+        raise UserError(f"the plan is for model.name yolo, not {params.model.name}")
+    if data:
+        choices = plan_new_source(data.resolve(), project, params.data)
+    else:
+        choices, _ = _plan_source(project / params.data.source, params.data)
+    show(choices)
+    if write:
+        path.write_text(with_choices(read_text(path), choices), encoding="utf-8")
+        print(f"Wrote them to {path}. Next: dvc params diff && dvc repro")
+    else:
+        print(f"`--write` puts them in {path}.")
+
+
+def plan_new_source(source: Path, project: Path, params: DataParams) -> Choices:
+    """With every class and object of the dataset."""
+    if not source.exists():
+        raise UserError(f"--data: {source} does not exist")
+    if project.is_relative_to(source) or source == project / "data":
+        raise UserError(f"--data: {source} would hold the project's outputs; keep the two apart")
+    choices, classes = _plan_source(
+        source, params.model_copy(update={"classes": [], "min_area": 0})
+    )
+    return {
+        "data.source": Choice(str(source), "absolute, so that a queued experiment finds it too"),
+        "data.classes": Choice(classes, "all with a training box; delete those you do not want"),
+        "data.min_area": Choice(0, "so that every object is learnt and scored"),
+    } | choices
+
+
+def show(choices: Choices) -> None:
+    for key, (value, reason) in choices.items():
+        written = json.dumps(value, ensure_ascii=False)
+        print(f"  {key}: {written if len(written) < 200 else written[:200] + '…'}  # {reason}")
+
+
+def with_choices(text: str, choices: Choices) -> str:
+    """params.yaml with each value and its reason, and all else as it was. DVC edits it this way."""
+    yaml, written = YAML(), io.StringIO()
+    yaml.preserve_quotes, yaml.width = True, 2**20
+    params = yaml.load(text)
+    for name, (value, reason) in choices.items():
+        *sections, key = name.split(".")
+        place = params
+        for section in sections:
+            place = place.setdefault(section, CommentedMap())
+        if isinstance(value, list):
+            value = CommentedSeq(value)
+            value.fa.set_flow_style()
+        place[key] = value
+        # A comment's token also holds the blank lines and comments up to the next key.
+        earlier = place.ca.items.get(key, [None] * 3)[2]
+        following = earlier.value.partition("\n")[2] if earlier else ""
+        place.yaml_add_eol_comment(f"{reason}\n{following}", key, column=0)
+    yaml.dump(params, written)
+    return written.getvalue()
+
+
+def _plan_source(source: Path, params: DataParams) -> tuple[Choices, list[str]]:
+    """And the classes that have a training box."""
+    with open_source(source, load_settings()) as dataset:
+        splits = choose_splits(dataset, params)
+        classes = choose_classes(dataset, splits, params)
+        train = select("train", splits["train"], classes, params)
+    chosen = [one for one in train.chosen if one.has_object]
+    if not chosen:
+        raise UserError(f"{source}: no usable training box. {listing(train.faults, 5, '; ')}")
+    table = np.array([(n, *box) for n, one in enumerate(chosen) for box in one.boxes])
+    images, labels = table[:, :2].astype(int).T
+    objects = Truth(images, labels, table[:, 2:6], table[:, 7] > 0).objects
+    choices = plan(objects, np.array([one.frame for one in chosen])).choices
+    return choices, [classes.names[label] for label in np.unique(objects.labels)]
