@@ -20,9 +20,9 @@ lint: $(VENV)/requirements-dev.installed
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 
-# make benchmark DATA=/folder/with/both/datasets [OPTIONS='--weights yolo11n.pt']
+# make benchmark DATA=/folder/with/the/datasets [OPTIONS='--weights yolo11n.pt']
 benchmark: $(VENV)/requirements.installed $(VENV)-peer/installed
-	"$(BIN)/python" -m benchmarks.versus "$(DATA)" $(OPTIONS)
+	"$(BIN)/python" -m benchmarks.suite "$(DATA)" $(OPTIONS)
 
 # Ultralytics asks for an OpenCV that needs libGL; the headless one is the same module.
 $(VENV)-peer/installed: benchmarks/requirements-peer.txt

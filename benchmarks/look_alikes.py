@@ -1,6 +1,6 @@
 """`false_alarm_rate` on those of coco-subset's backgrounds that show a look-alike.
 
-python -m benchmarks.look_alikes /datasets/coco-subset build/versus/coco-subset/default-*
+python -m benchmarks.look_alikes /datasets/coco-subset build/photographs/default-*
 """
 
 import sys

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     peak_mb: float
 
     def __str__(self) -> str:
@@ -32,7 +33,7 @@ def measure(command: list[str], folder: Path, **settings: str) -> Cost:
         seconds = time.perf_counter() - start
     if status:
         sys.exit(f"{command} failed:\n{(folder / 'log.txt').read_text()[-2000:]}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def stage(name: str, project: Path, **settings: str) -> Cost:

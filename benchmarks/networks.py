@@ -16,7 +16,6 @@ FILES = {
     "names": "coco.names",
 }
 KNOWN = ["data.image_size=320", "data.min_area=0", "data.backgrounds=0", "train.epochs=0"]
-METRICS = ("map", "map50", "detection_rate", "localized_rate", "false_alarm_rate")
 
 
 def settings(data: Path) -> dict[str, list[str]]:
@@ -64,9 +63,8 @@ def main() -> None:
         print(*(f"{name}: {seconds:.1f} s" for name, seconds in times.items()), sep="\n")
     for name, changes in settings(data).items():
         source = f"data.source={data / 'coco-subset'}"
-        final = remembered(work / name, partial(train_ours, changes=[source, *changes])).final
-        figures = (f"{key} {final.metrics[key]:.3f}" for key in METRICS if final.metrics[key] >= 0)
-        print(f"{name}: {final.seconds:.0f} s", *figures, sep=", ", flush=True)
+        run = remembered(work / name, partial(train_ours, changes=[source, *changes]))
+        print(f"{name}: {run}", flush=True)
 
 
 if __name__ == "__main__":

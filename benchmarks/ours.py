@@ -1,36 +1,50 @@
-"""Our own runs, each in a copy of the project."""
+"""Our own runs, each in a project of its own."""
 
 import re
 import shutil
 from pathlib import Path
 
-from benchmarks.measure import copy_project, set_params, stage
-from benchmarks.runs import Point, Run, score
-from yolo.app.paths import DETECTIONS, PARAMS, TRAIN, VAL
+from benchmarks.measure import copy_project, measure, set_params, stage
+from benchmarks.runs import Run, score
+from yolo.app.paths import DETECTIONS, MODEL, PARAMS, VAL
+from yolo.config.fields import MIN_SCORE
 from yolo.core.manifest import Manifest, read_detections, read_manifest
+from yolo.inference.predictor import Predictor
 from yolo.params import load_params
 
 
-def extracted(folder: Path, changes: list[str]) -> tuple[Manifest, Manifest]:
+def new_project(folder: Path, changes: list[str], data: Path | None = None) -> None:
+    """With the params that `init` plans for `data`, or else the default ones; then extracted."""
     shutil.rmtree(folder, ignore_errors=True)  # a checkpoint left there would shorten the run
-    set_params(copy_project(folder), changes)
+    if data:
+        folder.mkdir(parents=True)
+        measure(["python", "-m", "yolo", "init", ".", "--data", str(data)], folder)
+    else:
+        copy_project(folder)
+    set_params(folder, changes)
     stage("extract", folder)
-    return read_manifest(folder / TRAIN), read_manifest(folder / VAL)
 
 
-def train_ours(folder: Path, changes: list[str], **settings: str) -> Run:
-    """The time is the whole `train` stage's, from its start to the model file."""
-    train, val = extracted(folder, changes)
-    seconds = stage("train", folder, **settings).seconds
-    stage("detect", folder, **settings)
-    log = (folder / "log.txt").read_text()
-    steps_took = re.findall(r"steps took ([\d.]+) s", log)
-    backgrounds = sum(map(int, re.findall(r"An epoch draws (\d+)", log)))
-    point = Point(seconds, score(val, read_detections(folder / DETECTIONS)))
-    epochs = load_params(folder / PARAMS).train.epochs
-    return Run(
-        epochs,
-        sum(map(float, steps_took)),
-        int((train.object_counts > 0).sum()) + backgrounds,
-        [point],
-    )
+def train_ours(
+    folder: Path,
+    changes: list[str],
+    data: Path | None = None,
+    originals: Manifest | None = None,
+    **settings: str,
+) -> Run:
+    """Timed over the whole `train` stage. Scored on `originals`, or as the pipeline does."""
+    new_project(folder, changes, data)
+    cost = stage("train", folder, **settings)
+    if originals:
+        predictor = Predictor(folder / MODEL, load_params(folder / PARAMS).detect)
+        metrics = score(originals, predictor.predict(originals.paths, MIN_SCORE))
+    else:
+        stage("detect", folder, **settings)
+        metrics = score(read_manifest(folder / VAL), read_detections(folder / DETECTIONS))
+
+    def logged(pattern: str) -> float:
+        return sum(map(float, re.findall(pattern, (folder / "log.txt").read_text())))
+
+    images = logged(r"(\d+) steps took") * logged(r"epochs in batches of (\d+)")
+    speed = images and images / logged(r"steps took ([\d.]+) s")
+    return Run(cost.seconds, cost.cpu_seconds, speed, logged(r"(\d+) epochs in batches"), metrics)

@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import Cost, measure
-from benchmarks.runs import Point, Run, score
+from benchmarks.runs import Run, score
 from yolo.core.boxes import Detections, to_yolo
 from yolo.core.manifest import Manifest
 
 JOB = Path(__file__).with_name("peer_job.py")
-SAVE_EVERY = 10  # epochs
 VALIDATION = {"conf": 0.001, "iou": 0.7, "max_det": 300}  # the defaults of its own `val`
 
 
@@ -43,7 +42,7 @@ class Peer:
     def train(
         self, folder: Path, model: str, train: Manifest, val: Manifest, options: dict[str, float]
     ) -> Run:
-        """`model` is a name ending in .yaml, or weights. `options` has `epochs` or `time`.
+        """`model` is a name ending in .yaml, or weights. `options` has `imgsz`, and a length.
 
         The clock stops with the last epoch, before the validation that Ultralytics always ends on.
         """
@@ -55,30 +54,29 @@ class Peer:
             model=model,
             clock=clock,
             data=data,
-            imgsz=train.image_size,
             channels_last=self.device != "cpu",  # it refuses this on a CPU
             project=folder,
             name="train",
-            save_period=SAVE_EVERY,
-            **({"batch": 16} | options),
+            **options,
         )
-        marks = np.array(json.loads(clock.read_text())) - start
-        epochs = len(marks) - 1
-        # Its files count epochs from 0.
-        saved = {n + 1: folder / f"train/weights/epoch{n}.pt" for n in range(0, epochs, SAVE_EVERY)}
-        saved[epochs] = last_weights(folder)
-        found = self.detect(folder, list(saved.values()), val)
-        points = [Point(float(marks[n]), score(val, d)) for n, d in zip(saved, found, strict=True)]
-        return Run(epochs, float(marks[-1] - marks[0]), len(train.files), points)
-
-    def detect(self, folder: Path, models: list[Path], split: Manifest) -> list[Detections]:
-        options = {"folder": split.folder, "imgsz": split.image_size, "batch": 16, **VALIDATION}
-        self.job("detect", folder, models=models, **options)
-        return [_read_detections(Path(f"{model}.json"), split) for model in models]
-
-
-def last_weights(folder: Path) -> Path:
-    return folder / "train/weights/last.pt"
+        wall, cpu = np.array(json.loads(clock.read_text())).T.tolist()
+        weights, pictures = folder / "train/weights/last.pt", folder / "dataset/images/val"
+        self.job(
+            "detect",
+            folder,
+            model=weights,
+            folder=pictures,
+            imgsz=options["imgsz"],
+            **VALIDATION,
+        )
+        epochs = len(wall) - 1
+        return Run(
+            seconds=wall[-1] - start,
+            cpu_seconds=cpu[-1],
+            images_a_second=len(train.files) * epochs / (wall[-1] - wall[0]),
+            epochs=epochs,
+            metrics=score(val, _read_detections(Path(f"{weights}.json"))),
+        )
 
 
 def _write_dataset(folder: Path, train: Manifest, val: Manifest) -> Path:
@@ -87,19 +85,19 @@ def _write_dataset(folder: Path, train: Manifest, val: Manifest) -> Path:
         images.mkdir(parents=True, exist_ok=True)
         labels.mkdir(parents=True, exist_ok=True)
         for index, path in enumerate(split.paths):
-            shutil.copy(path, images)
+            shutil.copyfile(path, images / f"{index}{path.suffix}")
             objects = split.truth.in_image(index).objects
-            rows = to_yolo(objects.boxes, (split.image_size, split.image_size))
+            rows = to_yolo(objects.boxes, tuple(split.sizes[index]))
             table = np.column_stack([objects.labels, rows])
-            np.savetxt(labels / f"{path.stem}.txt", table, "%.6g")
+            np.savetxt(labels / f"{index}.txt", table, "%.6g")
     description = {"path": str(folder), "train": "images/train", "val": "images/val"}
     (folder / "data.yaml").write_text(json.dumps(description | {"names": train.classes}))
     return folder / "data.yaml"
 
 
-def _read_detections(path: Path, split: Manifest) -> Detections:
+def _read_detections(path: Path) -> Detections:
     by_name = json.loads(path.read_text())
-    rows = [[index, *row] for index, file in enumerate(split.files) for row in by_name[file]]
+    rows = [[int(Path(name).stem), *row] for name, found in by_name.items() for row in found]
     table = np.array(rows).reshape(-1, 7)
     table = table[np.lexsort((-table[:, 5], table[:, 0]))]
     return Detections(table[:, 0].astype(int), table[:, 6].astype(int), table[:, 1:5], table[:, 5])

@@ -22,13 +22,13 @@ def _every_core(_: object) -> None:
 
 
 def train(model: str, clock: str, **options: Any) -> None:
-    """`clock` gets the time at the start of training and at the end of each epoch."""
+    """`clock` gets the wall and CPU times at the start of training and after each epoch."""
     marks = []
 
     def mark(_: object) -> None:
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
-        marks.append(time.time())
+        marks.append((time.time(), time.process_time()))
 
     network = YOLO(model)
     network.add_callback("on_train_start", _every_core)
@@ -38,18 +38,19 @@ def train(model: str, clock: str, **options: Any) -> None:
     Path(clock).write_text(json.dumps(marks))
 
 
-def detect(models: list[str], folder: str, **options: Any) -> None:
-    """Beside each model, a JSON file of each picture's rows: four corners, score and label."""
-    for model in models:
-        network = YOLO(model, task="detect")
-        network.add_callback("on_predict_start", _every_core)
-        results = network.predict(folder, stream=True, verbose=False, **options)
-        rows = {Path(result.path).name: result.boxes.data.tolist() for result in results}
-        Path(f"{model}.json").write_text(json.dumps(rows))
+def detect(model: str, folder: str, **options: Any) -> None:
+    """Beside the model, a JSON file of each picture's rows: four corners, score and label."""
+    network = YOLO(model, task="detect")
+    network.add_callback("on_predict_start", _every_core)
+    results = network.predict(folder, stream=True, verbose=False, **options)
+    rows = {Path(result.path).name: result.boxes.data.tolist() for result in results}
+    Path(f"{model}.json").write_text(json.dumps(rows))
 
 
-def export(model: str, **options: Any) -> None:
-    YOLO(model).export(format="onnx", **options)
+def export(name: str, **options: Any) -> None:
+    """NAME.pt and NAME.onnx, untrained: speed does not depend on the weights."""
+    YOLO(f"{name}.yaml").save(f"{name}.pt")
+    YOLO(f"{name}.pt").export(format="onnx", **options)
 
 
 if __name__ == "__main__":

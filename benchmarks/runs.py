@@ -1,4 +1,4 @@
-"""What a side-by-side benchmark records of one training run."""
+"""What a benchmark records of one training run."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,24 +11,16 @@ from yolo.core.manifest import Manifest
 from yolo.evaluation.evaluate import evaluate
 
 
-class Point(msgspec.Struct):
-    seconds: float  # since the process started
+class Run(msgspec.Struct):
+    seconds: float  # from the start of the process to the end of training
+    cpu_seconds: float
+    images_a_second: float  # without start-up
+    epochs: float
     metrics: dict[str, float]
 
-
-class Run(msgspec.Struct):
-    epochs: int
-    epoch_seconds: float  # of the epochs alone, without start-up
-    images: int  # in an epoch
-    points: list[Point]
-
-    @property
-    def final(self) -> Point:
-        return self.points[-1]
-
-    @property
-    def images_a_second(self) -> float:
-        return self.images * self.epochs / self.epoch_seconds
+    def __str__(self) -> str:
+        figures = (f"{key} {value:.3f}" for key, value in self.metrics.items() if value >= 0)
+        return ", ".join([f"{self.seconds:.0f} s", f"{self.epochs:g} epochs", *figures])
 
 
 def score(manifest: Manifest, detections: Detections) -> dict[str, float]:
