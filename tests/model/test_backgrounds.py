@@ -18,7 +18,7 @@ from yolo.training.sampler import HardNegativeSampler
 
 def sampler(positives, backgrounds):
     visits = np.repeat([1.0, 0], [positives, backgrounds])
-    return HardNegativeSampler(visits, 0.5, 10, torch.device("cpu"))
+    return HardNegativeSampler(visits, backgrounds, 10, torch.device("cpu"))
 
 
 def epoch(sampler, seed):

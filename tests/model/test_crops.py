@@ -107,8 +107,8 @@ def test_an_epoch_follows_the_objects_and_not_the_pixels_and_still_sees_empty_ar
     truth = truth_of([[10, 10, 30, 30], [40, 10, 60, 30], [5000, 300, 5020, 320]])
     regions = Regions(manifest_of(truth, [(6400, 6400), (100, 120)]), (128, 128))
     assert len(regions.images) == 50 * 50 + 1 and regions.visits.sum() == 2
-    sampler = HardNegativeSampler(regions.visits, regions.coverage, 2, torch.device("cpu"))
-    assert (sampler.epoch_images, sampler.background_count) == (3, 1)
+    sampler = HardNegativeSampler(regions.visits, regions.background_images, 2, torch.device("cpu"))
+    assert (sampler.epoch_images, sampler.background_count) == (4, 2)
 
     shown = regions.focus(np.repeat(np.flatnonzero(regions.visits), 20), np.random.default_rng(0))
     np.testing.assert_array_equal(np.unique(shown, axis=0), truth.boxes)
@@ -119,7 +119,7 @@ def test_a_rare_class_is_seen_more_often():
     truth = truth_of([[0, 0, 9, 9]] * 400, np.arange(400), np.arange(400) >= 396)
     truth = replace(truth, labels=truth.labels.astype(int))
     regions = Regions(manifest_of(truth, [(64, 64)] * 400), (64, 64))
-    sampler = HardNegativeSampler(regions.visits, regions.coverage, 4, torch.device("cpu"))
+    sampler = HardNegativeSampler(regions.visits, regions.background_images, 4, torch.device("cpu"))
     sampler.start_epoch(torch.Generator().manual_seed(0))
     seen = np.bincount(sampler.order.flatten())
     assert (seen[:396] == 1).all() and seen[396:].sum() == 20

@@ -23,14 +23,15 @@ def move_to(network: Network, device: torch.device) -> list[ConvNorm]:
     return network.fusable_layers() if device.type == "cpu" else []
 
 
-def training_precision(device: torch.device, settings: Settings) -> torch.dtype:
+def training_precision(device: torch.device, gains_on_cpu: bool, settings: Settings) -> torch.dtype:
     """Half precision only where the hardware makes it faster."""
     if settings.precision != "auto":
         return {"float32": torch.float32, "bfloat16": torch.bfloat16}[settings.precision]
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
         return torch.bfloat16 if native else torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    pays = gains_on_cpu and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if pays else torch.float32
 
 
 def describe_device(device: torch.device) -> str:

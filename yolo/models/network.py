@@ -101,6 +101,11 @@ class Network(nn.Module, ABC):
         """Whether it also runs at this size, which its cells divide."""
         return True
 
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        """On a CPU that has it."""
+        return True
+
     def fusable_layers(self) -> list[ConvNorm]:
         """The convolutions that feed only a BatchNorm in eval mode."""
         return []

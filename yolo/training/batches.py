@@ -48,7 +48,7 @@ class Batches:
         self.images = ImageStore(manifest, settings)
         self.regions = regions = Regions(manifest, model.spec.input_size)
         self.sampler = HardNegativeSampler(
-            regions.visits, regions.coverage, params.batch_size, model.device
+            regions.visits, regions.background_images, params.batch_size, model.device
         )
         objects = manifest.truth.objects
         self.epochs = epoch_count(objects, self.sampler.epoch_steps, params)

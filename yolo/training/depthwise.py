@@ -54,7 +54,7 @@ class _Depthwise(torch.autograd.Function):
         return outputs
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs, weight = ctx.saved_tensors
         gradient = gradient.contiguous(memory_format=torch.channels_last)
         window, (of_inputs, of_weight, of_bias, *_) = (

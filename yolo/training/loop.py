@@ -99,7 +99,7 @@ class _Run:
         settings: Settings,
     ) -> None:
         self.manifest, self.params, self.score = manifest, params, validation.score
-        precision = training_precision(model.device, settings)
+        precision = training_precision(model.device, model.gains_from_bfloat16, settings)
         self.machine = _describe_machine(model.device, precision, settings)
         self.batches = Batches(manifest, model, params, settings)
         self.epochs = self.batches.epochs

@@ -59,11 +59,7 @@ class Regions:
         self.visits = np.zeros(len(self.images))  # in an epoch, on average; 0 for a background
         np.maximum.at(self.visits, pairs[:, 1], repeats[pairs[:, 0]])
         self._cumulative = np.concatenate([[0], repeats[objects.labels[order]].cumsum()])
-        # The share of a region with objects that they cover.
-        self.coverage = float(
-            sizes(objects.boxes).prod(axis=1).sum()
-            / (np.count_nonzero(self.visits) * np.prod(window))
-        )
+        self.background_images = int((manifest.object_counts == 0).sum())
 
     def focus(self, regions: Array, generator: np.random.Generator) -> Array:
         """A box [N, 4] to show of each region: an object, a rare one more often, or its centre."""

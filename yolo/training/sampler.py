@@ -12,9 +12,9 @@ from torch import Tensor
 
 from yolo.core.boxes import Array
 
-# Backgrounds drawn for each region with an object, by the share of it that the objects cover.
-# A view of small objects is mostly background itself.
-COVERAGES, BACKGROUNDS_PER_REGION = (0.05, 0.25), (0.2, 0.6)
+# An epoch's draws for each region with an object: for pictures without any, and for the empty parts
+# of the others, which the crops around their objects mostly show already.
+BACKGROUND_IMAGES, EMPTY_REGIONS = 0.6, 0.1
 UNSEEN = 1.0  # the difficulty of a background that no step has seen, so that those come first
 MEMORY = 0.5  # a hard background stays likely for a few draws after one easy view of it
 MIN_WEIGHT = 0.01  # an easy background may have become hard since it was last seen
@@ -22,16 +22,19 @@ MIN_WEIGHT = 0.01  # an easy background may have become hard since it was last s
 
 class HardNegativeSampler:
     def __init__(
-        self, visits: Array, coverage: float, batch_size: int, device: torch.device
+        self, visits: Array, background_images: int, batch_size: int, device: torch.device
     ) -> None:
         """`visits` is how often an epoch sees each region, on average; 0 for a background."""
         self._positives = torch.from_numpy(np.flatnonzero(visits))
         self._backgrounds = torch.from_numpy(np.flatnonzero(visits == 0))
         self._repeats = torch.from_numpy(visits)[self._positives] - 1
         self._repeat_count = int(self._repeats.sum())
-        share = np.interp(coverage, COVERAGES, BACKGROUNDS_PER_REGION)
         self.background_total = len(self._backgrounds)
-        self.background_count = min(math.ceil(share * len(self._positives)), self.background_total)
+        available = background_images, self.background_total - background_images
+        self.background_count = sum(
+            min(math.ceil(share * len(self._positives)), most)
+            for share, most in zip((BACKGROUND_IMAGES, EMPTY_REGIONS), available, strict=True)
+        )
         self.epoch_images = len(self._positives) + self._repeat_count + self.background_count
         self.epoch_steps = math.ceil(self.epoch_images / batch_size)
         # Both are part of a checkpoint.

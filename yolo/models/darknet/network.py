@@ -171,6 +171,11 @@ class Darknet(Network):
         except UserError:
             return False
 
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        """The narrow depthwise cfgs gain little time by it, and lose accuracy."""
+        return all(layer.groups == 1 for layer in self.cfg.convolutions.values())
+
     def fusable_layers(self) -> list[ConvNorm]:
         return [
             (layer.conv, layer.norm)
