@@ -16,8 +16,8 @@ def test_the_manifest_is_valid_coco_at_the_new_size(clean):
     assert list(coco.anns) == [1, 2, 3, 4, 5, 6]
     for image in coco.imgs.values():
         size = Image.open(clean.train.folder / image["file_name"]).size
-        assert size == (image["width"], image["height"]) == (64, 64)
-    assert (coco.anns[1]["bbox"], coco.anns[1]["area"]) == ([4, 8, 16, 24], 16 * 24)
+        assert size == (image["width"], image["height"]) == (64, 32)
+    assert (coco.anns[1]["bbox"], coco.anns[1]["area"]) == ([4, 4, 16, 12], 16 * 12)
     assert_boxes_on_objects(clean.train)
 
 

@@ -114,10 +114,10 @@ def test_a_missing_image_is_not_replaced_by_its_namesake_in_another_split(tmp_pa
 @pytest.mark.parametrize(
     ("bbox", "repair", "expected"),
     [
-        ([50, 40, -40, -30], "corners_swapped", [4, 8, 20, 32]),
-        ([-10, 10, 60, 90], "boxes_clipped", [0, 8, 20, 64]),
-        ([10, 10, 0, 30], "empty_boxes_dropped", [36, 24, 60, 56]),
-        ([500, 10, 20, 30], "empty_boxes_dropped", [36, 24, 60, 56]),
+        ([50, 40, -40, -30], "corners_swapped", [4, 4, 20, 16]),
+        ([-10, 10, 60, 90], "boxes_clipped", [0, 4, 20, 32]),
+        ([10, 10, 0, 30], "empty_boxes_dropped", [36, 12, 60, 28]),
+        ([500, 10, 20, 30], "empty_boxes_dropped", [36, 12, 60, 28]),
     ],
 )
 def test_box_repairs_are_made_counted_and_printed(bbox, repair, expected, tmp_path, extracted):

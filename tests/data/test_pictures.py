@@ -57,7 +57,7 @@ def test_labels_drawn_on_the_stored_picture(orientation, suffix, tmp_path, extra
     result = extracted(tmp_path)
     assert_boxes_on_objects(result.train)
     assert result.summary.splits[0].repairs["labels_turned_with_their_image"] == 1
-    upright = np.asarray(ImageOps.exif_transpose(Image.open(path)).resize((64, 64)), dtype=int)
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(path)).resize((32, 64)), dtype=int)
     assert np.abs(np.asarray(Image.open(result.train.paths[0])) - upright).mean() < 6
 
 
