@@ -1,13 +1,15 @@
 import os
 import struct
+import warnings
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
 from tests.datasets import BOXES, assert_boxes_on_objects, coco, picture, write, yolo
-from yolo.core.pictures import BadPicture, read_square
+from yolo.core.pictures import BadPicture, read_square, read_upright
 from yolo.errors import UserError
 
 T = Image.Transpose
@@ -41,7 +43,7 @@ def with_first_image(root, name, **entry):
     return root / "train" / name
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".avif"])
 @pytest.mark.parametrize("orientation", STORED_AS)
 def test_labels_drawn_on_the_upright_picture(orientation, suffix, tmp_path, extracted):
     path = with_first_image(tmp_path, f"a{suffix}")
@@ -170,3 +172,67 @@ def test_thin_objects_survive_when_one_side_shrinks_and_the_other_grows(upright)
     line = square[:, 100, 0] if upright else square[100, :, 0]
     for centre in (columns * 256 / 4000).astype(int):
         assert line[centre - 1 : centre + 2].sum() == pytest.approx(255 * 256 / 4000, abs=1)
+
+
+def deep_scene(low, high, dtype):
+    """The test picture's levels, from `low` to `high`."""
+    gray = np.asarray(picture("a").convert("L"), dtype=float)
+    levels = (gray - gray.min()) / np.ptp(gray)
+    return (low + levels * (high - low)).astype(dtype), levels * 255
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "dtype"),
+    [
+        (0, 1023, np.uint16),
+        (0, 16383, np.uint16),
+        (29300, 30100, np.uint16),
+        (-1000, 3000, np.int32),
+        (18.5, 36.5, np.float32),
+        (0, 4095, np.float32),
+    ],
+)
+def test_a_narrow_range_is_stretched_in_files_arrays_and_images(low, high, dtype, tmp_path):
+    pixels, wanted = deep_scene(low, high, dtype)
+    pixels[0, 5], wanted[0, 5] = 65535, 255  # a hot pixel
+    path = write(tmp_path / "a.tif", Image.fromarray(pixels))
+    for source in (path, pixels, Image.fromarray(pixels), np.dstack([pixels] * 3)):
+        np.testing.assert_allclose(read_upright(source), np.dstack([wanted] * 3), atol=1)
+
+
+@pytest.mark.parametrize("factor", [np.uint16(257), np.float32(1), np.float64(1 / 255)])
+def test_a_wide_range_keeps_its_levels(factor):
+    pixels = np.asarray(picture("a")) // 2 + 20
+    np.testing.assert_array_equal(read_upright(pixels * factor), pixels)
+
+
+def test_values_that_are_no_numbers_are_black():
+    pixels, wanted = deep_scene(20, 30, np.float32)
+    pixels[:9, :9], wanted[:9, :9] = np.nan, 0
+    np.testing.assert_allclose(read_upright(pixels)[..., 0], wanted, atol=1)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("alpha", [False, True])
+def test_twelve_bits_of_colour_are_not_cut_to_four(suffix, alpha, tmp_path):
+    pixels, path = np.asarray(picture("a")), tmp_path / f"a{suffix}"
+    layers = [pixels[..., ::-1] * np.uint16(16), np.full(pixels.shape[:2], 65535, np.uint16)]
+    cv2.imwrite(str(path), np.dstack(layers[: 1 + alpha]))
+    with Image.open(path) as image:
+        for source in (path, image):
+            np.testing.assert_array_equal(read_upright(source), pixels)
+    os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(BadPicture), warnings.catch_warnings(action="ignore"):
+        read_upright(path)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 2}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(options, tmp_path):
+    path = tmp_path / "a.jpg"
+    picture("a").save(path, **options)
+    content, whole = path.read_bytes(), read_upright(path)
+    for missing in (1, 2):
+        np.testing.assert_array_equal(read_upright(write(path, content[:-missing])), whole)
+    for missing in (6, 40, len(content) // 3):
+        with pytest.raises(BadPicture, match="truncated"):
+            read_upright(write(path, content[:-missing]))

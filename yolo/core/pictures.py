@@ -2,22 +2,31 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
 from yolo.core.boxes import Array, Size
 from yolo.errors import UserError
 
 MAX_PIXELS = 250_000_000
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
-SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF")
+SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif")
+# Pictures that cannot be read here, which must not be passed over in silence.
+UNSUPPORTED_SUFFIXES = (
+    *(".heic", ".heif", ".jxl", ".jp2", ".exr", ".dcm", ".psd", ".tga"),
+    *(".pbm", ".pgm", ".ppm", ".pnm", ".dng", ".cr2", ".cr3", ".nef", ".arw"),
+)
+DEEP_TYPES = ("uint16", "int16", "int32", "float16", "float32", "float64")
+WIDE_RANGE = 0.25  # of a type's range; 14 bits in 16 always span less
 
 Picture = str | PathLike[str] | Array | Image.Image
 
@@ -78,7 +87,7 @@ def read_resized(
         size = size[::-1] if turn.transpose else size
         if image is not picture:  # a caller's own image must not shrink
             image.draft(None, size)  # a large JPEG decodes to a half or less
-        pixels = _rgb(image)
+        pixels = _decoded(image)
     return _turned(resized(pixels, size), turn), header
 
 
@@ -109,14 +118,46 @@ def _turned(pixels: Array, turn: Turn) -> Array:
 
 def _array_rgb(array: Array) -> Array:
     channels = array.shape[2] if array.ndim == 3 else 1
-    if array.dtype != np.uint8 or array.ndim not in (2, 3) or channels > 4 or not array.size:
+    is_deep = array.dtype.name in DEEP_TYPES
+    is_shaped = array.ndim in (2, 3) and channels <= 4 and array.size
+    if not (is_deep or array.dtype == np.uint8) or not is_shaped:
         raise BadPicture(
-            "an array should be uint8 [height, width, 3] in RGB order, or gray, or RGBA; "
-            f"this one is {array.dtype} {list(array.shape)}"
+            "an array should be uint8, uint16 or float [height, width, 3] in RGB order, or gray, "
+            f"or RGBA; this one is {array.dtype} {list(array.shape)}"
         )
+    if is_deep:
+        array = _eight_bits(array.reshape(*array.shape[:2], channels))
     if channels == 3:
         return array
     return _rgb(Image.fromarray(array.reshape(array.shape[:2]) if channels == 1 else array))
+
+
+def _eight_bits(array: Array) -> Array:
+    """From more bits, [height, width, channels]. A narrow range is stretched from black to white.
+
+    Cameras put 10 to 14 bits, or temperatures, in a small part of what the type can hold.
+    """
+    pixels = array.astype(np.float32, order="C")
+    colours = 1 if array.shape[2] < 3 else 3
+    colour, alpha = pixels[..., :colours], pixels[..., colours:]
+    if not (finite := np.isfinite(colour)).all():
+        colour[~finite] = colour[finite].min() if finite.any() else 0
+
+    def full_range(values: Array) -> float:
+        return 65535 if array.dtype.kind != "f" else 1 if values.max() <= 1 else 255
+
+    # The median hides dead and hot pixels, but not a small object, as a percentile would.
+    smooth = cv2.medianBlur(np.ascontiguousarray(colour), 3)
+    typical = smooth if smooth.min() < smooth.max() else colour
+    low, high, white = float(typical.min()), float(typical.max()), full_range(typical)
+    is_wide = low >= 0 and high <= white and high - low >= WIDE_RANGE * white
+    if is_wide or low == high:
+        low, high = 0, white
+    colour -= low
+    colour *= 255 / (high - low)
+    if alpha.size:
+        alpha *= 255 / full_range(np.nan_to_num(alpha, copy=False))
+    return pixels.round().clip(0, 255).astype(np.uint8)
 
 
 @contextmanager
@@ -133,10 +174,12 @@ def _opened(source: str | PathLike[str] | Image.Image, name: str) -> Iterator[Im
     except FileNotFoundError:
         raise BadPicture(f"{name}: missing") from None
     except UnidentifiedImageError:
+        if name.lower().endswith(UNSUPPORTED_SUFFIXES):
+            raise BadPicture(f"{name}: this format is not read; convert it to PNG") from None
         raise BadPicture(f"{name}: empty or not an image") from None
     except Image.DecompressionBombError:
         raise BadPicture(f"{name}: over this program's PIL.Image.MAX_IMAGE_PIXELS") from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise BadPicture(f"{name}: {error}") from None
 
 
@@ -163,12 +206,55 @@ def _header(image: Image.Image) -> Header:
     return Header(image.size[::-1] if already_swapped else image.size, turn)
 
 
+def _decoded(image: Image.Image) -> Array:
+    if not isinstance(image, ImageFile.ImageFile) or not image.tile or not (file := image.fp):
+        return _rgb(image)
+    if _has_deep_colour(image):
+        return _array_rgb(_deep_colour(file))
+    try:
+        return _rgb(image)
+    except OSError:
+        if isinstance(image, JpegImageFile) and not file.closed:
+            pixels = _without_end_marker(file, bool(image.info.get("progressive")))
+            if pixels is not None:
+                return pixels
+        raise
+
+
+def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
+    """Pillow would keep only the high byte of each value."""
+    if image.mode not in ("RGB", "RGBA") or image.tell():
+        return False
+    if isinstance(image, TiffImageFile):
+        return 16 in image.tag_v2.get(BITSPERSAMPLE, ())
+    return image.format == "PNG" and ";16" in str(image.tile[0].args)
+
+
+def _deep_colour(file: IO[bytes]) -> Array:
+    """RGB or RGBA. Like Pillow, OpenCV turns a TIFF upright and leaves a PNG as it is stored."""
+    file.seek(0)
+    try:
+        pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise OSError("damaged or truncated")
+    return pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+
+
+def _without_end_marker(file: IO[bytes], is_progressive: bool) -> Array | None:
+    """Some cameras leave the marker out. Every pixel is there if what follows changes none."""
+    file.seek(0)
+    content, end = file.read().removesuffix(b"\xff"), b"\xff\xd9" if is_progressive else b""
+    first, second = (
+        _rgb(JpegImageFile(BytesIO(content + 16 * padding + end))) for padding in (b"\0", b"\xaa")
+    )
+    return first if np.array_equal(first, second) else None
+
+
 def _rgb(image: Image.Image) -> Array:
     if image.mode.startswith("I") or image.mode == "F":
-        # Pillow's own conversion would clip 16-bit and float values instead of scaling them.
-        gray = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        white = 65535 if image.mode != "F" else 1 if gray.max() <= 1 else max(255, gray.max())
-        image = Image.fromarray((gray * (255 / white)).round().clip(0, 255).astype(np.uint8))
+        return _array_rgb(np.asarray(image))  # Pillow's own conversion would clip
     if image.has_transparency_data:
         # What lies under a transparent pixel is arbitrary, and nobody saw it while labelling.
         backdrop = Image.new("RGBA", image.size, "white")
