@@ -110,6 +110,55 @@ def voc(root, edit=str, splits=SPLITS, images="JPEGImages", labels="Annotations"
     return root
 
 
+def labelme_json(filename):
+    shapes = [
+        {"label": name, "points": [[x1, y1], [x2, y2]], "shape_type": "rectangle"}
+        for name, (x1, y1, x2, y2) in BOXES.items()
+    ]
+    return {"shapes": shapes, "imagePath": filename, "imageWidth": WIDTH, "imageHeight": HEIGHT}
+
+
+def labelme(root, edit=None, splits=SPLITS, images="{}", labels="{}"):
+    """`edit(content)` changes each JSON file before it is written."""
+    for split, stems in splits.items():
+        for stem in stems:
+            content = labelme_json(f"{stem}.png")
+            if edit:
+                edit(content)
+            write(root / images.format(split) / f"{stem}.png", picture(stem))
+            write(root / labels.format(split) / f"{stem}.json", content)
+    return root
+
+
+def table(
+    root,
+    header="file,class,x1,y1,x2,y2",
+    row="{file},{name},{x1},{y1},{x2},{y2}",
+    splits=SPLITS,
+    at="{}.csv",
+    images="{}",
+):
+    """Splits whose `at` is one file share it."""
+    files = {}
+    for split, stems in splits.items():
+        lines = files.setdefault(at.format(split), [header])
+        for stem in stems:
+            write(root / images.format(split) / f"{stem}.png", picture(stem))
+            for name, (x1, y1, x2, y2) in BOXES.items():
+                corners = {"x1": x1, "y1": y1, "x2": x2, "y2": y2, "w": x2 - x1, "h": y2 - y1}
+                lines.append(row.format(file=f"{stem}.png", name=name, split=split, **corners))
+    for name, lines in files.items():
+        write(root / name, "\n".join(lines) + "\n")
+    return root
+
+
+def assert_adds_up(summary, root):
+    """Each file is in the account once."""
+    files = [path.relative_to(root).as_posix() for path in root.rglob("*") if not path.is_dir()]
+    counted = [name for entry in summary.files for name in entry.files]
+    assert sorted(counted) == sorted(name for name in files if "/." not in f"/{name}")
+
+
 def assert_boxes_on_objects(manifest):
     """Each box is exactly where its class's colour is."""
     assert len(manifest.truth)

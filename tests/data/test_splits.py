@@ -30,6 +30,12 @@ def test_augmented_copies_stay_on_one_side(tmp_path, extracted):
     assert val and not train & val
 
 
+@pytest.mark.parametrize("fraction", [0.001, 0.999])
+def test_a_few_images_leave_one_on_each_side(fraction, tmp_path, extracted):
+    result = extracted(one_split(coco, tmp_path, STEMS[:3]), val_fraction=fraction)
+    assert len(result.val.files) == (1 if fraction < 0.5 else 2)
+
+
 def test_one_image_cannot_be_divided(tmp_path, extracted):
     with pytest.raises(UserError, match="too few"):
         extracted(one_split(coco, tmp_path, ["a"]))

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, field_validator
 
 from yolo.config.fields import MAX_IMAGE_SIZE, MAX_SCALE, Flag, Name, Seed
 from yolo.config.schema import Schema
-from yolo.utils.text import name_key, tidy
+from yolo.utils.text import tidy
 
 
 class DataParams(Schema):
@@ -27,6 +27,7 @@ class DataParams(Schema):
     @field_validator("classes")
     @classmethod
     def _distinct(cls, classes: list[str]) -> list[str]:
-        if len({name_key(name) for name in classes}) < len(classes):
+        names = [tidy(name) for name in classes]
+        if len(set(names)) < len(names):  # only the dataset can say if `a` and `A` are one class
             raise ValueError("names a class twice")
-        return [tidy(name) for name in classes]
+        return names

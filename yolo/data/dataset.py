@@ -1,6 +1,5 @@
 """The one in-memory form that every format is read into."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,11 +8,9 @@ from typing import NamedTuple
 
 import msgspec
 
-_SPLIT_WORDS = {
-    **dict.fromkeys(["train", "training", "trainval"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "eval"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
+from yolo.errors import UserError, listing
+
+LAYOUT_FILE = "yolo-dvc.yaml"
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -26,6 +23,7 @@ class Annotation(msgspec.Struct, gc=False):
     y2: float
     area: float | None = None  # None where the format has no areas, 0 where it left one out
     crowd: bool = False
+    repair: str = ""  # what the reader did to get a box
 
 
 class Found(NamedTuple):
@@ -35,39 +33,92 @@ class Found(NamedTuple):
 
 
 class LabelledImage(msgspec.Struct, gc=False):
-    name: str  # with forward slashes
-    finder: Callable[[str], Found]  # may download, so call it only for images that are needed
+    name: str  # as the labels call it, with forward slashes
     annotations: list[Annotation]
+    origins: tuple[str, ...] = ()  # its label files; with none, nobody said what it shows
     size: tuple[int, int] | None = None  # the declared width and height
-    fractions: bool = False  # corners are fractions of the upright picture, not pixels
-    has_labels: bool = True  # false without a label file, where nobody said what it shows
+    fractions: bool = False  # corners are fractions of the picture, not pixels
+    split: str | None = None  # if the label file itself gives one
+    file: str | None = None  # the picture in a dataset folder, once the two are paired
+    moved: bool = False
+    finder: "Callable[[LabelledImage], Found] | None" = None
 
     def find(self) -> Found:
-        return self.finder(self.name)
+        """May download, so call it only for images that are needed."""
+        assert self.finder
+        return self.finder(self)
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.origins)
 
     @property
     def base_name(self) -> str:
         return self.name.rpartition("/")[2]
+
+    @property
+    def path(self) -> str:
+        """Where the picture is in the dataset, or would be."""
+        return self.file or self.name
+
+
+class LabelFile(msgspec.Struct, gc=False):
+    """What a reader makes of one file. It knows nothing of the rest of the folder."""
+
+    name: str
+    images: list[LabelledImage]
+    classes: list[str] | None = None  # None where they are just the names of its annotations
+    repairs: dict[str, int] | None = None
+    fault: str = ""
+
+
+class Fault(NamedTuple):
+    """It stops a run that uses its split; without a split, every run."""
+
+    split: str | None
+    text: str  # starts with the file's name
+    advice: str = f"Mend such files, or list them under `ignore` in {LAYOUT_FILE}"
+
+
+class Fate(NamedTuple):
+    """What became of a file."""
+
+    kind: str
+    used: bool
+    reason: str
 
 
 @dataclass
 class Dataset:
     splits: dict[str, list[LabelledImage]] = field(default_factory=dict)
     classes: list[str] = field(default_factory=list)  # in the dataset's order, annotated or not
+    class_lists: list[list[str]] = field(default_factory=list)  # each keeps its own names apart
     repairs: Counter[str] = field(default_factory=Counter)  # those that belong to no split
+    faults: list[Fault] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    fates: dict[str, Fate] = field(default_factory=dict)  # of each file, if it is a folder
     synthetic: bool = False
     connections: int = 0  # parallel downloads, if the images are on a server
 
+    def add_classes(self, labels: LabelFile) -> None:
+        self.repairs.update(labels.repairs)
+        if labels.classes is not None and labels.classes not in self.class_lists:
+            self.class_lists.append(labels.classes)
+            self.classes += labels.classes
 
-def split_named_in(path: str) -> str | None:
-    """`train`, `val` or `test`, from the last word of a path that means one of them."""
-    words = reversed(re.findall("[a-z]+", path.lower()))
-    return next((_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS), None)
 
-
-def split_name(name: str) -> str:
-    """`val` for `Valid` and the like. Other names stay."""
-    return _SPLIT_WORDS.get(name.lower(), name)
+def refuse(faults: list[Fault]) -> None:
+    """One error for them all, each kind followed by its way out."""
+    by_advice: dict[str, dict[str, None]] = {}
+    for fault in faults:
+        by_advice.setdefault(fault.advice, {})[fault.text] = None
+    sections = []
+    for advice, texts in by_advice.items():
+        is_one = len(texts) == 1
+        lines = "labels would go unused or be misread:\n  " + listing(texts, 12, "\n  ")
+        sections.append(f"{next(iter(texts))}. {advice}" if is_one else f"{lines}\n{advice}")
+    if sections:
+        raise UserError("\n".join(sections) + " (see docs/datasets.md)")
 
 
 def declared_size(width: float | None, height: float | None) -> tuple[int, int] | None:

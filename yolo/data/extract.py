@@ -9,12 +9,14 @@ from yolo.config.data import DataParams
 from yolo.core.manifest import MONITOR, write_manifest
 from yolo.core.pictures import BadPicture
 from yolo.core.scaling import Scaling
+from yolo.data.account import record, tally
 from yolo.data.areas import write_areas
 from yolo.data.classes import choose_classes
-from yolo.data.dataset import Dataset
+from yolo.data.dataset import Dataset, Fate, LabelledImage
 from yolo.data.duplicates import find_duplicates
 from yolo.data.resize import Resized, manifest_of, scaling_for, write_resized
 from yolo.data.selection import Chosen, Selection, require_boxes, select, shuffled
+from yolo.data.split_names import split_name
 from yolo.data.splits import choose_splits
 from yolo.data.summary import Summary
 from yolo.errors import UserError, listing
@@ -70,7 +72,11 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
     return Summary(
         synthetic=dataset.synthetic,
         splits=[train.counts, val.counts],
+        files=tally(_fates(dataset, splits["val"], train, val, monitor)),
         repairs=dataset.repairs,
+        remarks=dataset.notes,
+        unused_faults=[fault.text for fault in dataset.faults],
+        joined_classes=classes.joined,
         skipped=faults,
         in_train_and_val=[
             (written["train"][first].source_name, written["val"][second].source_name)
@@ -79,6 +85,25 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
         classes_without_val_boxes=[counts.name for counts in val.counts.classes if not counts.kept],
         classes_without_train_boxes=classes.left_out,
     )
+
+
+def _fates(
+    dataset: Dataset,
+    own_val: list[LabelledImage],
+    train: Selection,
+    scored: Selection,
+    monitor: Selection,
+) -> dict[str, Fate]:
+    fates = dict(dataset.fates)
+    for selection in (train, scored, monitor):
+        use = "val, during training" if selection is monitor else selection.counts.split
+        record(fates, (chosen.image for chosen in selection.chosen), True, use)
+    for split, images in [*dataset.splits.items(), ("val", own_val)]:  # it may be a part of train
+        if split not in ("train", split_name(scored.counts.split)):
+            record(fates, images, False, f"in {split}, which is not in use")
+    for reason, images in [*train.left_out.items(), *scored.left_out.items()]:
+        record(fates, images, False, reason)
+    return fates
 
 
 def _write_images(
@@ -114,9 +139,11 @@ def _write_images(
         progress_bar(work, desc=counts.split, total=total, unit="image", delay=1, mininterval=1)
     )
     results = _one_entry_each(selection.chosen, results, folder)
-    pairs = zip(selection.chosen, results, strict=True)
+    pairs = list(zip(selection.chosen, results, strict=True))
     selection.chosen = [chosen for chosen, result in pairs if isinstance(result, Resized)]
-    selection.faults += [result for result in results if isinstance(result, str)]
+    for chosen, result in pairs:
+        if isinstance(result, str):
+            selection.skip(chosen.image, result)
     written = [result for result in results if isinstance(result, Resized)]
 
     counts.images_kept = len(written)

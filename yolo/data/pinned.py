@@ -12,10 +12,11 @@ from pydantic import Field
 
 from yolo.config.schema import Schema
 from yolo.core.pictures import BadPicture, read_square
-from yolo.data.dataset import Dataset, Found, split_name
+from yolo.data.dataset import Dataset, Found, LabelledImage
 from yolo.data.download import BadDownload, Downloader, NotOnServer
-from yolo.data.formats.coco import add_instances
-from yolo.data.tree import base_of, is_foreign
+from yolo.data.formats import coco
+from yolo.data.split_names import split_name
+from yolo.data.tree import is_foreign
 from yolo.errors import UserError
 from yolo.utils.text import MAX_TEXT_BYTES, check_size, decode, read_text
 
@@ -51,7 +52,11 @@ def read_pinned(source: PinnedSource, start: Path, cache_folder: Path) -> Datase
             finder = _local_finder(start / Path(split.images).expanduser())
         path = verified(split.annotations, split.sha256.lower())
         origin = split.member or split.annotations
-        add_instances(dataset, split_name(name), _text(path, split), origin, finder)
+        labels = coco.read(origin, _text(path, split))
+        for image in labels.images:
+            image.finder = finder
+        dataset.add_classes(labels)
+        dataset.splits.setdefault(split_name(name), []).extend(labels.images)
     return dataset
 
 
@@ -80,21 +85,21 @@ def _text(path: Path, split: PinnedSplit) -> str:
         raise UserError(f"{split.annotations}: not a zip archive with {split.member}") from None
 
 
-def _inside(name: str) -> str:
-    return base_of(name) if is_foreign(name) else name
+def _inside(image: LabelledImage) -> str:
+    return image.base_name if is_foreign(image.name) else image.name
 
 
-def _local_finder(folder: Path) -> Callable[[str], Found]:
+def _local_finder(folder: Path) -> Callable[[LabelledImage], Found]:
     if not folder.is_dir():
         raise UserError(f"{folder}: no such image folder")
-    return lambda name: Found(folder / _inside(name), _inside(name))
+    return lambda image: Found(folder / _inside(image), _inside(image))
 
 
-def _remote_finder(folder: str, downloader: Downloader) -> Callable[[str], Found]:
-    def find(name: str) -> Found:
-        url = f"{folder.rstrip('/')}/{quote(_inside(name))}"
+def _remote_finder(folder: str, downloader: Downloader) -> Callable[[LabelledImage], Found]:
+    def find(image: LabelledImage) -> Found:
+        url = f"{folder.rstrip('/')}/{quote(_inside(image))}"
         try:
-            return Found(downloader.fetch(url, lambda path: read_square(path, 8)), _inside(name))
+            return Found(downloader.fetch(url, lambda path: read_square(path, 8)), _inside(image))
         except (NotOnServer, BadDownload) as error:
             # Only lasting faults may be skipped. An outage must not change the dataset.
             raise BadPicture(str(error)) from None

@@ -1,7 +1,8 @@
 """Choosing a split's images and boxes, and repairing the boxes. No pixels are read."""
 
 import math
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from yolo.data.classes import Classes
 from yolo.data.dataset import Annotation, LabelledImage
 from yolo.data.splits import seeded_rank
 from yolo.data.summary import ClassCounts, SplitCounts
-from yolo.errors import UserError
+from yolo.errors import UserError, listing
 
 ROUNDING = 0.05  # pixels past the edge that are not worth reporting
 THINNEST = 2e-5  # of the image's side; a thinner box would round to nothing
@@ -43,6 +44,11 @@ class Selection:
     counts: SplitCounts
     areas: list[list[float]]  # for each class, in the original images, before the cutoff
     faults: list[str]
+    left_out: dict[str, list[LabelledImage]] = field(default_factory=lambda: defaultdict(list))
+
+    def skip(self, image: LabelledImage, fault: str) -> None:
+        self.faults.append(fault)
+        self.left_out["the picture cannot be used (data.skip_bad_images)"].append(image)
 
 
 def select(
@@ -60,21 +66,28 @@ def select(
             annotation for annotation in image.annotations if annotation.label in classes.label_of
         ]:
             try:
+                annotations = _without_repeats(annotations, classes, counts)
                 chosen = _with_boxes(image, annotations, classes, params, selection)
             except BadPicture as error:
-                selection.faults.append(str(error))
+                selection.skip(image, str(error))
                 continue
             if chosen.has_object:
                 selection.chosen.append(chosen)
             elif len(chosen.boxes) == len(annotations):  # a dropped box may still mean an object
                 backgrounds.append(chosen)
+            else:
+                selection.left_out["its only box is empty"].append(image)
         elif image.has_labels:
             backgrounds.append(Chosen(image, None, []))
+        else:
+            selection.left_out["no labels (data.keep_empty)"].append(image)
 
     limit = params.backgrounds * sum(chosen.has_object for chosen in selection.chosen)
-    kept = shuffled(backgrounds, params)[: int(min(round(limit, 6), len(backgrounds)))]
-    counts.backgrounds_left_out = len(backgrounds) - len(kept)
-    selection.chosen += kept
+    kept = int(min(round(limit, 6), len(backgrounds)))
+    backgrounds = shuffled(backgrounds, params) if kept else backgrounds
+    counts.backgrounds_left_out = len(backgrounds) - kept
+    selection.chosen += backgrounds[:kept]
+    selection.left_out["over data.backgrounds"] = [chosen.image for chosen in backgrounds[kept:]]
     # By name, so that the order of the label files changes nothing.
     selection.chosen.sort(key=lambda chosen: (chosen.image.base_name, chosen.image.name))
     return selection
@@ -86,6 +99,18 @@ def shuffled(chosen: list[Chosen], params: DataParams) -> list[Chosen]:
     return sorted(
         chosen, key=lambda entry: (seeded_rank(entry.image.base_name, seed), entry.image.name)
     )
+
+
+def _without_repeats(
+    annotations: list[Annotation], classes: Classes, counts: SplitCounts
+) -> list[Annotation]:
+    distinct: dict[object, Annotation] = {}
+    for box in annotations:
+        label = classes.label_of[box.label]
+        key = (label, box.x1, box.y1, box.x2, box.y2, box.crowd) if box.x1 != box.x2 else id(box)
+        if distinct.setdefault(key, box) is not box:
+            counts.classes[label].repairs["repeated_boxes_dropped"] += 1
+    return list(distinct.values())
 
 
 def _with_boxes(
@@ -118,12 +143,14 @@ def require_boxes(train: Selection, val: Selection, params: DataParams) -> None:
         return {box.label for chosen in selection.chosen for box in chosen.boxes if not box.crowd}
 
     def refuse(what: str, selection: Selection, empty: list[int]) -> None:
-        lines = [
-            f"  {selection.counts.classes[label].name}: {_describe(selection.areas[label])}"
-            for label in empty
-        ]
-        title = f"no usable {what} box has an area over data.min_area ({params.min_area:g}) for:"
-        advice = "Lower data.min_area (0 keeps all), or change data.classes."
+        areas, counts = selection.areas, selection.counts.classes
+        lines = [f"  {counts[n].name}: {_describe(selection, n, params)}" for n in empty]
+        title, advice = f"no usable {what} box for:", "Mend the labels, or change data.classes."
+        if any(areas[label] and max(areas[label]) <= params.min_area for label in empty):
+            title = (
+                f"no usable {what} box has an area over data.min_area ({params.min_area:g}) for:"
+            )
+            advice = "Lower data.min_area (0 keeps all), or change data.classes."
         raise UserError("\n".join([title, *lines, advice]))
 
     every = set(range(len(train.areas)))
@@ -133,9 +160,18 @@ def require_boxes(train: Selection, val: Selection, params: DataParams) -> None:
         refuse(params.val_split, val, sorted(every))
 
 
-def _describe(areas: list[float]) -> str:
-    if not areas:
-        return "no boxes at any area"
+def _describe(selection: Selection, label: int, params: DataParams) -> str:
+    areas, counts = selection.areas[label], selection.counts.classes[label]
+    if not areas or max(areas) > params.min_area:
+        causes = {
+            "boxes are empty or outside their picture": counts.repairs["empty_boxes_dropped"],
+            "boxes are crowds": counts.crowds,
+            f"pictures were skipped, such as {listing(selection.faults[:1])}": len(
+                selection.faults
+            ),
+        }
+        found = [f"{count} {cause}" for cause, count in causes.items() if count]
+        return "; ".join(found) or f"none of the {selection.counts.images} pictures has one"
     return (
         f"{len(areas)} boxes, areas from {min(areas):.0f} to {max(areas):.0f}, "
         f"median {median(areas):.0f}"
@@ -172,6 +208,8 @@ def _repaired(
         return None
 
     area = round((x2 - x1) * (y2 - y1), 4)  # fractions must not tip a box over the cutoff
+    if annotation.repair:
+        counts.repairs[annotation.repair] += 1
     if swapped:
         counts.repairs["corners_swapped"] += 1
     if overhang > ROUNDING:

@@ -1,12 +1,15 @@
 """Which images are trained on and which are scored."""
 
 import hashlib
+import math
 import re
 
 from yolo.config.data import DataParams
 from yolo.core.pictures import BadPicture
-from yolo.data.dataset import Dataset, LabelledImage, split_name
-from yolo.data.tree import is_foreign, without_suffix
+from yolo.data.dataset import LAYOUT_FILE, Dataset, Fault, LabelledImage, refuse
+from yolo.data.split_names import TRAINVAL, split_name
+from yolo.data.summary import HELD_OUT
+from yolo.data.tree import folder_of, is_foreign, without_suffix
 from yolo.errors import UserError, listing
 from yolo.utils.text import name_key
 
@@ -15,33 +18,59 @@ ROBOFLOW_COPY = re.compile(r"\.rf\.[0-9a-f]+$")
 
 def choose_splits(dataset: Dataset, params: DataParams) -> dict[str, list[LabelledImage]]:
     """`train`, `val` and `scored`. Only the last depends on `val_split`, so it never retrains."""
+    scored = split_name(params.val_split)
+    refuse([fault for fault in dataset.faults if _is_in_use(fault, params)])
     splits = {name: images for name, images in dataset.splits.items() if images}
+    for name in dict.fromkeys(["train", "val", scored]):
+        _require_labels(name, splits.get(name, []))
     if "train" not in splits:
         others = [name for name in splits if name != "test"]
         if len(others) != 1:
             raise UserError(f"the dataset has no split to train on; it has: {listing(splits)}")
+        refuse([fault for fault in dataset.faults if fault.split == others[0]])
         splits["train"] = splits.pop(others[0])
+        dataset.notes.append(f"The dataset has no train split, so {others[0]} serves as one.")
 
     train = _apart_from(splits["train"], splits.get("test", []))
     dataset.repairs["test_images_taken_out_of_train"] = len(splits["train"]) - len(train)
     splits["train"] = train
     if "val" not in splits:
-        splits["train"], splits["val"] = [], []
-        for image in train:
-            name = image.base_name if is_foreign(image.name) else image.name
-            held_out = seeded_rank(name, params.split_seed) < params.val_fraction
-            splits["val" if held_out else "train"].append(image)
-        if not splits["train"] or not splits["val"]:
-            raise UserError(
-                f"{len(train)} images are too few for data.val_fraction {params.val_fraction:g} "
-                "to leave some on each side: add images, or change it or data.split_seed"
-            )
-        dataset.repairs["images_held_out_of_train_as_val"] = len(splits["val"])
+        splits["train"], splits["val"] = _held_out(train, params)
+        dataset.repairs[HELD_OUT] = len(splits["val"])
 
-    scored = split_name(params.val_split)
     if scored not in splits:
         raise UserError(f"data.val_split: no split {params.val_split}; there are {listing(splits)}")
     return {"train": splits["train"], "val": splits["val"], "scored": splits[scored]}
+
+
+def _is_in_use(fault: Fault, params: DataParams) -> bool:
+    return fault.split in (None, "train", TRAINVAL, "val", split_name(params.val_split))
+
+
+def _require_labels(split: str, images: list[LabelledImage]) -> None:
+    if images and not any(image.has_labels for image in images):
+        folders = listing(sorted({f"{folder_of(image.path)}/" for image in images}), 3)
+        raise UserError(
+            f"none of the {len(images)} {split} pictures in {folders} has labels; add them, name "
+            f"them in {LAYOUT_FILE}, or list the pictures under `ignore` there "
+            "(see docs/datasets.md)"
+        )
+
+
+def _held_out(
+    images: list[LabelledImage], params: DataParams
+) -> tuple[list[LabelledImage], list[LabelledImage]]:
+    """The rest, and about `val_fraction`. However few they are, each side gets an annotated one."""
+    names = (image.base_name if is_foreign(image.name) else image.name for image in images)
+    ranks = [seeded_rank(name, params.split_seed) for name in names]
+    ranked = list(zip(images, ranks, strict=True))
+    annotated = sorted({rank for image, rank in ranked if image.annotations})
+    if len(annotated) < 2:
+        count = sum(bool(image.annotations) for image in images)
+        raise UserError(f"{count} annotated images are too few to hold some out as val")
+    limit = min(max(params.val_fraction, math.nextafter(annotated[0], 1)), annotated[-1])
+    rest = [image for image, rank in ranked if rank >= limit]
+    return rest, [image for image, rank in ranked if rank < limit]
 
 
 def seeded_rank(name: str, seed: object) -> float:

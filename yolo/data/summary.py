@@ -4,9 +4,12 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
+from yolo.data.account import Entry
 from yolo.errors import listing
 
 MAX_NAMES = 1000
+MAX_FILES = 100  # named for each reason to leave files out
+HELD_OUT = "images_held_out_of_train_as_val"
 
 
 @dataclass
@@ -46,7 +49,11 @@ class SplitCounts:
 class Summary:
     synthetic: bool
     splits: list[SplitCounts]
+    files: list[Entry]
     repairs: Counter[str]
+    remarks: list[str]  # on how the folder was read
+    unused_faults: list[str]  # in splits that are not in use
+    joined_classes: list[list[str]]
     skipped: list[str]
     in_train_and_val: list[tuple[str, str]]
     classes_without_val_boxes: list[str]
@@ -59,6 +66,11 @@ class Summary:
             "splits": [
                 vars(split) | {"classes": list(map(vars, split.classes))} for split in self.splits
             ],
+            "files": [
+                {"kind": kind, "used": used, "reason": reason, "count": len(files)}
+                | ({} if used else {"names": files[:MAX_FILES]})
+                for kind, used, reason, files in self.files
+            ],
             "repairs": [
                 {"repair": name, "count": n} for name, n in sorted((+self.repairs).items())
             ],
@@ -66,7 +78,8 @@ class Summary:
             "in_train_and_val": self.in_train_and_val[:MAX_NAMES],
             "notes": self.notes(),
         }
-        return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+        text = json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+        return text.encode(errors="replace").decode()  # a file's name may be in no encoding
 
     def notes(self) -> list[str]:
         repairs = +self.repairs
@@ -76,6 +89,8 @@ class Summary:
         findings = {
             "Repaired": [f"{name.replace('_', ' ')}: {n}" for name, n in sorted(repairs.items())],
             "Skipped": self.skipped,
+            "Faults in a split that is not in use": self.unused_faults,
+            "Spellings taken as one class": [" = ".join(names) for names in self.joined_classes],
             f"The same picture in train and val ({len(pairs)}), which flatters the scores": pairs,
             "No box in val, so left out of the mean AP": self.classes_without_val_boxes,
             "Not annotated in train, so left out": self.classes_without_train_boxes,
@@ -83,11 +98,31 @@ class Summary:
         notes = [
             f"{title}: {listing(items, 12, '; ')}" for title, items in findings.items() if items
         ]
-        return ["The data is synthetic.", *notes] if self.synthetic else notes
+        remarks = ["The data is synthetic."] if self.synthetic else []
+        remarks += dict.fromkeys(self.remarks)
+        if held_out := self.repairs[HELD_OUT]:
+            remarks.append(
+                f"The dataset has no split to validate on, so {held_out} training images are held "
+                "out (data.val_fraction)."
+            )
+        return remarks + notes
+
+    def account(self) -> list[str]:
+        total = sum(len(entry.files) for entry in self.files)
+        used = sum(len(entry.files) for entry in self.files if entry.used)
+        lines = [f"{total} files: {used} used, {total - used} left out"]
+        for kind, is_used, reason, files in self.files:
+            names = "" if is_used else f": {listing(files, 3)}"
+            fate = "used" if is_used else "left out"
+            lines.append(f"  {fate:8} {len(files):6} {kind}, {reason}{names}")
+        return lines if total else []
 
     def __str__(self) -> str:
+        return self.text(max_classes=12)
+
+    def text(self, max_classes: int) -> str:
         width = max(len(counts.name) for counts in self.splits[0].classes)
-        lines = []
+        lines = self.account()
         for split in self.splits:
             lines.append(split.headline())
             class_lines = [
@@ -95,5 +130,5 @@ class Summary:
                 f"{c.crowds:4} crowds {c.repairs.total():4} repairs"
                 for c in split.classes
             ]
-            lines.append(listing(class_lines, 12, "\n"))
+            lines.append(listing(class_lines, max_classes, "\n"))
         return "\n".join(lines + self.notes())

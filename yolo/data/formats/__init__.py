@@ -1,1 +1,1 @@
-"""One reader a format. Each has `discover`, which finds its parts in a folder, and `read`."""
+"""One reader a format. Each turns one file's text into a LabelFile, or raises UserError."""

@@ -1,161 +1,102 @@
-"""Pascal VOC: an XML file an image, with or without ImageSets."""
+"""Pascal VOC: an XML file an image, with the shapes that labelling tools have added to it."""
 
-from collections.abc import Callable
-from pathlib import Path
+import math
+import re
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from yolo.data.dataset import (
-    Annotation,
-    Dataset,
-    Found,
-    LabelledImage,
-    declared_size,
-    split_name,
-    split_named_in,
-)
-from yolo.data.formats.layout import LAYOUT_FILE, Layout, Part
-from yolo.data.tree import FileTree, base_of, folder_of, joined, slashed, without_suffix
+from yolo.data.dataset import Annotation, LabelFile, LabelledImage, declared_size
+from yolo.data.formats import geometry
+from yolo.data.tree import slashed
 from yolo.errors import UserError
-from yolo.utils.text import MAX_LABEL_BYTES, name_key, read_bytes, read_lines, tidy
+from yolo.utils.text import decode, tidy
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
+ROOT = re.compile(r"<annotation[\s>/]")
 
 
-def discover(tree: FileTree) -> Layout | None:
-    files = tree.ending(".xml")
-    if not any(_parse(tree.root / name).tag == "annotation" for name in files):
-        return None
-    splits: dict[str, list[Part]] = {}
-    folders = sorted({folder_of(name) for name in files})
-    for name in _image_sets(tree):
-        start = folder_of(name[: name.lower().rindex("imagesets/")] + "imagesets")
-        split = split_name(without_suffix(base_of(name)).replace("default", "train"))
-        splits.setdefault(split, []).append(Part(annotations=start, list=name))
-    if not splits:
-        for folder in folders:
-            part = Part(annotations=folder)
-            splits.setdefault(split_named_in(folder) or "train", []).append(part)
-    return Layout(format="voc", splits=splits)
-
-
-def read(tree: FileTree, layout: Layout) -> Dataset:
-    dataset, used = Dataset(), set[str]()
-    finders: dict[tuple[str, str], Callable[[str], Found]] = {}
-    for split, parts in layout.splits.items():
-        images = dataset.splits.setdefault(split, [])
-        chosen = {name: part for part in parts for name in _label_files(tree, part)}
-        for name, part in chosen.items():
-            folder = folder_of(name)
-            if (split, folder) not in finders:
-                places = [part.images] if part.images else _usual_image_folders(folder)
-                finders[split, folder] = tree.finder(places, split_named_in(folder))
-            if not tree.file(name):
-                stem = without_suffix(base_of(name))
-                images.append(LabelledImage(stem, finders[split, folder], [], has_labels=False))
-            elif image := _image(tree, name, finders[split, folder]):
-                images.append(image)
-        used |= chosen.keys()
-
-    if any(part.list for parts in layout.splits.values() for part in parts):
-        dataset.repairs["label_files_in_no_split_left_out"] = len(set(tree.ending(".xml")) - used)
-    labelled = (image for images in dataset.splits.values() for image in images)
-    labels = dict.fromkeys(
-        annotation.label for image in labelled for annotation in image.annotations
-    )
-    dataset.classes = sorted(labels, key=name_key)
-    return dataset
-
-
-def _image_sets(tree: FileTree) -> list[str]:
-    sets = []
-    for name in tree.ending(".txt"):
-        folder, stem = folder_of(name), without_suffix(base_of(name)).lower()
-        if not folder.lower().endswith(("imagesets", "imagesets/main")):
-            continue
-        if stem == "trainval" and tree.file(joined(folder, "train.txt")):
-            continue
-        if stem == "default" or split_name(stem) in ("train", "val", "test"):
-            sets.append(name)
-    return sets
-
-
-def _label_files(tree: FileTree, part: Part) -> list[str]:
-    """A listed image that has no XML file gets the name that the file would have."""
-    folder = str(part.annotations)
-    files = tree.ending(".xml", within=folder)
-    if not part.list:
-        split = split_named_in(folder)
-        return [name for name in files if split_named_in(folder_of(name)) == split]
-    by_id: dict[str, list[str]] = {}
-    for name in files:
-        parts = without_suffix(name).split("/")
-        for skip in range(len(parts)):
-            by_id.setdefault(name_key("/".join(parts[skip:])), []).append(name)
-    lines = [line for _, line in read_lines(tree.root / part.list)]
-    val = tree.file(joined(folder_of(part.list), "val.txt"))
-    if val and base_of(part.list).lower() == "trainval.txt":
-        held_out = {line for _, line in read_lines(tree.root / val)}
-        lines = [line for line in lines if line not in held_out]
-    labels = []
-    for line in lines:
-        entry = slashed(line)
-        spellings = (entry, without_suffix(entry), without_suffix(base_of(entry)))
-        found = next((by_id[key] for key in map(name_key, spellings) if key in by_id), [])
-        if len(found) > 1:
-            raise UserError(
-                f"{tree.root / part.list}: {entry} could be {found[0]} or {found[1]}; "
-                f"name the label folder in {LAYOUT_FILE} (see docs/datasets.md)"
-            )
-        labels += found or [joined(folder, base_of(entry) + ".xml")]
-    return labels
-
-
-def _usual_image_folders(labels: str) -> list[str]:
-    parts = labels.split("/")
-    swapped = [
-        "/".join([*parts[:index], images, *parts[index + 1 :]])
-        for index, part in enumerate(parts)
-        if part.lower() in ("annotations", "labels")
-        for images in ("JPEGImages", "images", "data")
-    ]
-    return [labels, *swapped]
-
-
-def _image(tree: FileTree, name: str, finder: Callable[[str], Found]) -> LabelledImage | None:
-    path = tree.root / name
-    root = _parse(path)
+def read(name: str, content: bytes) -> LabelFile | None:
+    """None for XML of another kind."""
+    root = _parse(name, content)
     if root.tag != "annotation":
         return None
-    # Files get renamed in pairs, and <filename> is left as it was.
-    stem, written = without_suffix(base_of(name)), slashed(root.findtext("filename") or "")
-    picture = written if tree.images_named(written) and not tree.images_named(stem) else stem
-    if without_suffix(base_of(written)) == stem and tree.images_named(written):
-        picture = base_of(written)
-    size = declared_size(*(_number(root, f"size/{side}", path, 0) for side in ("width", "height")))
-    annotations = []
-    for item in root.findall("object"):
-        if not (label := tidy(item.findtext("name") or "")):
-            raise UserError(f"{path}: an <object> has no <name>")
-        x1, y1, x2, y2 = (_number(item, f"bndbox/{corner}", path) for corner in CORNERS)
-        annotations.append(Annotation(label, x1, y1, x2, y2))
-    return LabelledImage(picture, finder, annotations, size)
+    objects = list(root.iter("object"))
+    try:
+        if not objects and root.find(".//bndbox") is not None:
+            raise ValueError("a <bndbox> is in no <object>")
+        annotations = [annotation for item in objects for annotation in _annotations(item)]
+        size = root.find("size")
+        sides = (_number(size, side, 0) if size is not None else 0 for side in ("width", "height"))
+        written = slashed(root.findtext("filename") or "")
+        image = LabelledImage(written, annotations, (name,), declared_size(*sides))
+    except ValueError as error:
+        raise UserError(f"{name}: {error}") from None
+    return LabelFile(name, [geometry.allow_fractions(image)])
 
 
-def _number(element: Element, tag: str, path: Path, default: float | None = None) -> float:
+def _annotations(item: Element) -> list[Annotation]:
+    if (item.findtext("deleted") or "").strip() == "1":
+        return []
+    if not (label := tidy(item.findtext("name") or "")):
+        raise ValueError("an <object> has no <name>")
+    if (turned := item.find("robndbox")) is not None:  # roLabelImg's
+        corners = geometry.centred(*(_number(turned, tag) for tag in ("cx", "cy", "w", "h")))
+        boxes, radians = [corners], _number(turned, "angle")
+    else:
+        boxes = list(map(_corners, item.findall("bndbox") or item.findall("polygon")))
+        radians = _rotation(item)
+    if not boxes:
+        raise ValueError(f"the <object> {label} has no <bndbox>, <robndbox> or <polygon>")
+    repair = geometry.FROM_ROTATED if radians else ""
+    return [
+        Annotation(label, *(geometry.rotated(box, radians) if radians else box), repair=repair)
+        for box in boxes
+    ]
+
+
+def _corners(shape: Element) -> geometry.Corners:
+    if shape.find("xmin") is None:
+        xs, ys = (
+            [_number(point, ".") for point in shape.iter() if re.fullmatch(axis, point.tag)]
+            for axis in (r"x\d*", r"y\d*")
+        )
+        if len(xs) == len(ys) > 1:
+            return geometry.enclosing(xs, ys)
+    x1, y1, x2, y2 = (_number(shape, corner) for corner in CORNERS)
+    return x1, y1, x2, y2
+
+
+def _rotation(item: Element) -> float:
+    """CVAT's, in radians. Other tools' have a unit and a centre of their own."""
+    for tag in ("angle", "rotation"):
+        if any(_number(angle, ".", 0) for angle in item.iter(tag)):
+            raise ValueError(f"a box has a <{tag}>, whose unit and centre VOC does not define")
+    for attribute in item.iter("attribute"):
+        if attribute.findtext("name") == "rotation":
+            return math.radians(_number(attribute, "value", 0))
+    return 0
+
+
+def _number(element: Element, tag: str, default: float | None = None) -> float:
     text = (element.findtext(tag) or "").strip()
     try:
         return default if default is not None and not text else float(text)
     except ValueError:
-        raise UserError(f"{path}: <{tag}> should be a number, got {text[:40]!r}") from None
+        where = element.tag if tag == "." else tag
+        raise ValueError(f"<{where}> should be a number, got {text[:40]!r}") from None
 
 
-def _parse(path: Path) -> Element:
+def _parse(name: str, content: bytes) -> Element:
     try:
-        root: Element = ElementTree.fromstring(read_bytes(path, MAX_LABEL_BYTES).lstrip())
+        root: Element = ElementTree.fromstring(content.lstrip())
     except DefusedXmlException:
-        raise UserError(f"{path}: declares XML entities, which are never expanded") from None
-    except (ParseError, ValueError, LookupError) as error:
-        raise UserError(f"{path}: not valid XML: {error}") from None
+        raise UserError(f"{name}: declares XML entities, which are never expanded") from None
+    except (ValueError, LookupError):
+        raise UserError(
+            f"{name}: its encoding is not read; save it as UTF-8, and say so in its first line"
+        ) from None
+    except ParseError as error:
+        decode(content, name)  # names the cause, if that is the encoding
+        raise UserError(f"{name}: not valid XML: {error}") from None
     return root

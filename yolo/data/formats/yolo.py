@@ -1,176 +1,141 @@
 """YOLO text labels: a row `class x y width height` or `class x1 y1 x2 y2 ...`, in fractions."""
 
-import posixpath
-from pathlib import Path
+import re
+from itertools import pairwise
 
-from yolo.config.schema import read_yaml, validate
-from yolo.core.pictures import SUFFIXES
-from yolo.data.dataset import Annotation, Dataset, LabelledImage, split_name, split_named_in
-from yolo.data.formats.layout import LAYOUT_FILE, Layout, Part
-from yolo.data.tree import FileTree, base_of, folder_of, joined, slashed, without_suffix
-from yolo.errors import UserError, listing
-from yolo.utils.text import MAX_LABEL_BYTES, read_lines, tidy
+from yolo.data.dataset import LAYOUT_FILE, Annotation, LabelFile, LabelledImage
+from yolo.data.formats import geometry
+from yolo.errors import UserError
+from yolo.utils.text import numbered_lines
 
-NAMES_FILES = ("classes.txt", ".names")
 MAX_FRACTION = 2  # anything greater is in pixels
+MARGIN = 0.01
+_NUMBER = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)"
+# A file that starts with ROW is YOLO's. One with four numbers in a row may be a faulty one.
+ROW = re.compile(rf"\s*\d+(?:\.0*(?:e\+00)?)?(?:[ \t]+{_NUMBER}){{4,}}[ \t]*(?:[\r\n]|$)", re.I)
+NUMBERS = re.compile(rf"(?m)^[^:\n]{{0,80}}?(?<![\w.])(?:{_NUMBER}[ \t,;]+){{3}}{_NUMBER}")
+EXTRA_COLUMNS = "keypoints_and_extra_columns_dropped"
+SAY_WHICH = f"in {LAYOUT_FILE}, `rows: boxes` reads the first four numbers as the box"
 
 
-def numbered(names: object) -> object:
-    return dict(enumerate(names)) if isinstance(names, list) else names
+class RowReader:
+    """Reads all of a dataset's files, since only together do they show what long rows are.
 
+    An annotation's label is its class number, until the class lists name it.
+    """
 
-def discover(tree: FileTree) -> Layout | None:
-    if not tree.ending(".txt"):
-        return None
-    yaml_files = [name for name in tree.ending(".yaml", ".yml") if name.count("/") <= 2]
-    preferred = [name for name in yaml_files if without_suffix(base_of(name)) == "data"]
-    configs = {name: read_yaml(tree.root / name) for name in preferred or yaml_files}
-    configs = {name: config for name, config in configs.items() if "names" in config}
-    if len(configs) > 1:
-        raise UserError(
-            f"{tree.root}: any of {listing(configs)} could describe the dataset; "
-            f"name its parts in {LAYOUT_FILE} (see docs/datasets.md)"
-        )
-    for name, config in configs.items():
-        if "kpt_shape" in config:
-            raise UserError(f"{tree.root / name}: keypoint labels (kpt_shape) are not supported")
-        splits = _configured_splits(tree, name, config) or _splits_by_folder(tree)
-        content = {"format": "yolo", "splits": splits, "names": numbered(config["names"])}
-        return validate(Layout, content, tree.root / name)
+    def __init__(self, rows: str | None) -> None:
+        self._rows = rows  # `boxes` or `polygons`, if the dataset says
+        self.lines: dict[str, dict[str, int]] = {}  # where each file first has each class number
+        self._polygons: list[tuple[str, list[float]]] = []  # while they are all of one length
+        self._lengths_differ = False
+        self._boxes = self._overhanging = 0  # while they all fit as two corners
+        self._may_be_corners = True
 
-    # Some tools leave a classes.txt beside Pascal VOC labels too.
-    names_files = [] if tree.ending(".xml") else tree.ending(*NAMES_FILES)
-    class_lists = {tuple(line for _, line in read_lines(tree.root / name)) for name in names_files}
-    if len(class_lists) > 1:
-        raise UserError(f"{tree.root}: {listing(names_files)} list different classes")
-    if class_lists and (splits := _splits_by_folder(tree)):
-        return Layout(format="yolo", splits=splits, names=dict(enumerate(class_lists.pop())))
-    return None
+    def read(self, name: str, text: str) -> LabelFile:
+        annotations, first_lines = [], self.lines.setdefault(name, {})
+        for number, line in numbered_lines(text):
+            try:
+                annotations.append(annotation := self._annotation(name, line))
+            except ValueError as error:
+                raise UserError(f"{name}, line {number}: {error}") from None
+            first_lines.setdefault(annotation.label, number)
+        return LabelFile(name, [LabelledImage("", annotations, (name,), fractions=True)])
 
-
-def read(tree: FileTree, layout: Layout) -> Dataset:
-    names = {number: tidy(name) for number, name in sorted(layout.names.items())}
-    dataset, finder = Dataset(classes=list(names.values())), tree.finder(["."])
-    for split, parts in layout.splits.items():
-        labels = {image: label for part in parts for image, label in _pairs(tree, part).items()}
-        if split == "train" and not any(labels.values()):
-            raise UserError(
-                f"{tree.root}: no train image has a .txt label beside it or in a `labels` folder "
-                f"next to `images`; name the label folder in {LAYOUT_FILE} (see docs/datasets.md)"
+    def doubt(self) -> str:
+        """Why the rows that were read may mean something else."""
+        if self._may_be_corners and self._overhanging > max(1, self._boxes / 2):
+            first = next(name for name, lines in self.lines.items() if lines)
+            return f"{first} and the rest: each row looks like x1 y1 x2 y2, not a centre and a size"
+        rows = [values for _, values in self._polygons]
+        if self._rows or not rows:
+            return ""
+        could_be_keypoints = sum(map(_are_keypoints, rows)) >= 0.9 * len(rows)
+        if could_be_keypoints and sum(map(_is_plain_polygon, rows)) <= len(rows) / 2:
+            return (
+                f"{self._polygons[0][0]} and the rest: each row could be a box with keypoints, or "
+                f"a polygon; {SAY_WHICH}, and `rows: polygons` all of them as an outline"
             )
-        images = dataset.splits.setdefault(split, [])
-        for image, label in labels.items():
-            annotations = _read_labels(tree.root / label, names) if label else []
-            images.append(
-                LabelledImage(image, finder, annotations, fractions=True, has_labels=bool(label))
-            )
-    return dataset
+        return ""
 
-
-def _configured_splits(
-    tree: FileTree, name: str, config: dict[str, object]
-) -> dict[str, list[Part]]:
-    start = tree.resolve(str(config.get("path") or "."), folder_of(name)) or folder_of(name)
-    by_folder, splits = _splits_by_folder(tree), {}
-    for key, value in config.items():
-        split = split_name(key)
-        if split not in ("train", "val", "test") or value in ("", "null", "~"):
-            continue
-        entries = [str(entry) for entry in (value if isinstance(value, list) else [value])]
-        places = [tree.resolve(entry, start) for entry in entries]
-        # `../test/images` must not shrink to an `images` folder that holds another split.
-        if all(
-            place and (split_named_in(place) or not split_named_in("/".join(entry.split("/")[-2:])))
-            for entry, place in zip(entries, places, strict=True)
-        ):
-            splits[split] = [Part(images=p) if p in tree.folders else Part(list=p) for p in places]
-        elif split in by_folder:
-            splits[split] = by_folder[split]
-        elif split == "train" or len(entries) > 1:
-            raise UserError(f"{tree.root / name}: {key}: {listing(entries)} is not in the dataset")
-        # Otherwise the split was never exported: Roboflow lists val and test regardless.
-    if splits.get("val") == splits.get("train"):
-        splits.pop("val", None)
-    return splits
-
-
-def _splits_by_folder(tree: FileTree) -> dict[str, list[Part]]:
-    folders = sorted({folder_of(name) for name in tree.ending(*SUFFIXES)})
-    if "train" in map(split_named_in, folders):
-        folders = list(filter(split_named_in, folders))
-    splits: dict[str, list[Part]] = {}
-    for folder in folders:
-        splits.setdefault(split_named_in(folder) or "train", []).append(Part(images=folder))
-    return splits
-
-
-def _pairs(tree: FileTree, part: Part) -> dict[str, str | None]:
-    """Each image's label file."""
-    folder = part.images or "."
-    images = (
-        _listed(tree, part.list, folder) if part.list else tree.ending(*SUFFIXES, within=folder)
-    )
-
-    def label_place(name: str) -> str:
-        if part.annotations:
-            return joined(part.annotations, posixpath.relpath(name, folder))
-        parts = name.split("/")
-        for index in reversed(range(len(parts))):
-            if parts[index].lower() == "images":
-                return "/".join([*parts[:index], "labels", *parts[index + 1 :]])
-        return name
-
-    pairs = {}
-    for image in images:
-        text = without_suffix(image) + ".txt"
-        pairs[image] = tree.file(label_place(text)) or tree.file(text)
-
-    # A label without a picture stands for a missing image.
-    if not part.list and (label_folder := label_place(folder)) != folder:
-        paired = set(pairs.values())
-        for label in tree.ending(".txt", within=label_folder):
-            if label not in paired and not label.endswith(NAMES_FILES):
-                stem = without_suffix(posixpath.relpath(label, label_folder))
-                if not tree.images_named(stem):
-                    pairs[joined(folder, stem)] = label
-    return pairs
-
-
-def _listed(tree: FileTree, list_file: str, folder: str) -> list[str]:
-    start = folder if folder != "." else folder_of(list_file)
-    find, images = tree.finder([start]), []
-    for _, line in read_lines(tree.root / list_file):
-        name = slashed(line)
-        images.append(
-            tree.resolve(name, start) or (find(name).name if tree.images_named(name) else name)
-        )
-    return images
-
-
-def _read_labels(path: Path, names: dict[int, str]) -> list[Annotation]:
-    annotations = []
-    for number, line in read_lines(path, MAX_LABEL_BYTES):
+    def _annotation(self, name: str, line: str) -> Annotation:
         try:
-            annotations.append(_parse_line(line, names))
-        except ValueError as error:
-            raise UserError(f"{path}, line {number}: {error}") from None
-    return annotations
+            label, *values = map(float, line.split())
+        except ValueError:
+            raise ValueError(f"expected numbers with spaces between, got {line[:60]!r}") from None
+        if not label.is_integer() or label < 0:
+            raise ValueError(f"class {label:g} has no name; classes are counted from 0")
+        repair = ""
+        if len(values) > 4 and self._starts_with_box(values):
+            values, repair = values[:4], EXTRA_COLUMNS
+        if len(values) == 4:
+            corners = geometry.centred(*values)
+            self._note_box(values, corners)
+        elif len(values) >= 6 and len(values) % 2 == 0:
+            corners = geometry.enclosing(values[::2], values[1::2])
+            self._note_polygon(name, values)
+        elif len(values) == 5:
+            raise ValueError(f"{values[4]:g} is no confidence, and may be an angle; {SAY_WHICH}")
+        else:
+            hint = f"; {SAY_WHICH}" if len(values) > 4 else ""
+            raise ValueError(f"{len(values)} numbers after the class are no box or polygon{hint}")
+        if not all(abs(value) <= MAX_FRACTION for value in values):
+            raise ValueError("coordinates should be fractions of the image, from 0 to 1")
+        return Annotation(str(int(label)), *corners, repair=repair)
+
+    def _starts_with_box(self, values: list[float]) -> bool:
+        rest = values[4:]
+        if self._rows:
+            return self._rows == "boxes"
+        if len(rest) == 1:
+            return 0 <= rest[0] <= 1  # a detector's confidence
+        visibility = set(rest[2::3])
+        if len(rest) % 3 == 0 and visibility <= {0, 1, 2} and (2 in visibility or len(rest) % 2):
+            return True
+        if len(rest) < 6 or len(rest) % 2:
+            return False
+        box, outline = geometry.centred(*values[:4]), geometry.enclosing(rest[::2], rest[1::2])
+        return all(abs(a - b) < MARGIN / 5 for a, b in zip(box, outline, strict=True))
+
+    def _note_box(self, values: list[float], corners: geometry.Corners) -> None:
+        if self._may_be_corners:
+            x1, y1, x2, y2 = values
+            self._may_be_corners = x1 < x2 <= 1 and y1 < y2 <= 1
+            self._boxes += 1
+            self._overhanging += not _inside(corners)
+
+    def _note_polygon(self, name: str, values: list[float]) -> None:
+        if self._polygons and len(values) != len(self._polygons[0][1]):
+            self._polygons, self._lengths_differ = [], True
+        if not self._lengths_differ:
+            self._polygons.append((name, values))
 
 
-def _parse_line(line: str, names: dict[int, str]) -> Annotation:
-    try:
-        label, *values = map(float, line.split())
-    except ValueError:
-        raise ValueError(f"expected numbers with spaces between, got {line[:60]!r}") from None
-    if not label.is_integer() or int(label) not in names:
-        raise ValueError(f"class {label:g} has no name; the names cover {listing(names)}")
-    if len(values) in (4, 5):  # the fifth is a detector's confidence
-        x, y, width, height = values = values[:4]
-        corners = x - width / 2, y - height / 2, x + width / 2, y + height / 2
-    elif len(values) >= 6 and len(values) % 2 == 0:
-        corners = min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
-    else:
-        raise ValueError(f"{len(values)} numbers after the class are no box and no polygon")
-    if not all(abs(value) <= MAX_FRACTION for value in values):
-        raise ValueError("coordinates should be fractions of the image, from 0 to 1")
-    return Annotation(names[int(label)], *corners)
+def _inside(corners: geometry.Corners) -> bool:
+    return min(corners) >= -MARGIN and max(corners) <= 1 + MARGIN
+
+
+def _holds(corners: geometry.Corners, x: float, y: float) -> bool:
+    x1, y1, x2, y2 = corners
+    return x1 - MARGIN <= x <= x2 + MARGIN and y1 - MARGIN <= y <= y2 + MARGIN
+
+
+def _are_keypoints(values: list[float]) -> bool:
+    """Whether the row starts with a box that holds most of the rest. 0, 0 is an unseen point."""
+    box, rest = geometry.centred(*values[:4]), values[4:]
+    for step in (2, 3):
+        if len(rest) % step == 0 and _inside(box):
+            points = zip(rest[::step], rest[1::step], strict=True)
+            held = [_holds(box, x, y) or x == y == 0 for x, y in points]
+            if sum(held) >= 0.8 * len(held):
+                return True
+    return False
+
+
+def _is_plain_polygon(values: list[float]) -> bool:
+    """Convex, and its second point, which would be a box's size, lies among the others."""
+    points = [complex(x, y) for x, y in zip(values[::2], values[1::2], strict=True)]
+    edges = [end - start for start, end in pairwise(points + points[:2])]
+    turns = [(first.conjugate() * second).imag for first, second in pairwise(edges)]
+    is_convex = min(turns) >= -1e-6 or max(turns) <= 1e-6
+    return is_convex and _holds(geometry.centred(*values[:4]), *values[2:4])

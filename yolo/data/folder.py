@@ -1,0 +1,100 @@
+"""Reading a dataset folder: list it, pair labels with pictures, and place them in splits."""
+
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from yolo.data import class_lists
+from yolo.data.dataset import LAYOUT_FILE, Dataset, Fault, refuse
+from yolo.data.format_choice import choose_set
+from yolo.data.formats.geometry import NO_AREA
+from yolo.data.inventory import Inventory
+from yolo.data.label_sets import LabelSet, read_set
+from yolo.data.layout import FORMATS
+from yolo.data.placement import place
+from yolo.data.split_names import split_named_in
+from yolo.data.tree import FileTree
+from yolo.errors import UserError
+from yolo.utils.text import name_key, tidy
+
+CONVERT = (
+    "Export such labels as COCO, YOLO, Pascal VOC, LabelMe, or a CSV with the header "
+    f"file,class,x1,y1,x2,y2; or list them under `ignore` in {LAYOUT_FILE}"
+)
+
+
+def read_folder(root: Path) -> Dataset:
+    """Faults are only collected, since they matter only in the splits that a run uses."""
+    inventory = Inventory(FileTree(root))
+    dataset = Dataset(fates=inventory.fates)
+    for name in inventory.files["unknown labels"]:
+        text = f"{name}: boxes in a format that is not read"
+        dataset.faults.append(Fault(split_named_in(name), text, CONVERT))
+    sets = [read_set(inventory, format) for format in FORMATS if inventory.files[format]]
+    if not (sets := [labels for labels in sets if labels.files or labels.fault]):
+        refuse(dataset.faults)
+        raise UserError(_not_recognised(root, len(inventory.pictures.names)))
+
+    labels = choose_set(sets, dataset)
+    if labels.fault:
+        raise UserError(labels.fault)
+    _add_classes(labels, inventory, dataset)
+    place(labels, inventory, dataset)
+    _add_faults(labels, inventory, dataset)
+    return dataset
+
+
+def _add_classes(labels: LabelSet, inventory: Inventory, dataset: Dataset) -> None:
+    """In the order of the training labels' lists, or by name where a format has none."""
+    unlisted: dict[str, None] = {}
+    in_train = {part.annotations for part in inventory.layout.splits.get("train", [])}
+    for file in sorted(
+        labels.files, key=lambda file: (file.name not in in_train, labels.split_of(file) != "train")
+    ):
+        dataset.add_classes(file)
+        if file.classes is None:
+            boxes = (box for image in file.images for box in image.annotations)
+            unlisted |= dict.fromkeys(box.label for box in boxes if box.repair != NO_AREA)
+    dataset.classes += sorted(unlisted, key=name_key)
+    for name in inventory.files["class list"] if unlisted else ():
+        with suppress(UserError):  # it serves only to tell `a` from `A`
+            names = class_lists.from_text(name, inventory.tree.text(name)).names.values()
+            dataset.class_lists.append([*map(tidy, names)])
+    for name in labels.name_sources:
+        inventory.use(name, "class names")
+    if labels.format == "yolo" and not labels.name_sources:
+        dataset.notes.append("No file names the classes, so their numbers do.")
+
+
+def _add_faults(labels: LabelSet, inventory: Inventory, dataset: Dataset) -> None:
+    """A file's fault belongs to the splits that its pictures went to."""
+    if not (faulty := [file for file in labels.files if file.fault]):
+        return
+    splits: dict[str | None, set[str | None]] = defaultdict(set)
+    for split, part in inventory.layout.parts:
+        splits[part.annotations].add(split)
+    for split, images in dataset.splits.items():
+        for origin in {origin for image in images for origin in image.origins}:
+            splits[origin].add(split)
+    dataset.faults[:0] = [
+        Fault(split, file.fault)
+        for file in faulty
+        for split in sorted(splits[file.name], key=str)
+        or ([] if file.images else [labels.split_of(file)])
+    ]
+
+
+def _not_recognised(root: Path, pictures: int) -> str:
+    return (
+        f"{root}: no labels recognised, beside {pictures} pictures. Looked for:\n"
+        "  COCO: a .json file with `images`, `annotations` and `categories`\n"
+        "  YOLO: a .txt file for each picture, with rows of `class x y width height`\n"
+        "  Pascal VOC: .xml files with an <annotation> root\n"
+        "  LabelMe or AnyLabeling: .json files with `shapes`\n"
+        "  CSV: a header with file, class, x1, y1, x2 and y2\n"
+        f"To name the parts yourself, write {root / LAYOUT_FILE}:\n"
+        "  format: coco  # or yolo, voc, labelme, csv\n"
+        "  splits:\n"
+        "    train: {annotations: labels/first.json, images: photos}\n"
+        "    val: {annotations: labels/second.json, images: photos}"
+    )
