@@ -308,6 +308,8 @@ READ = {
         {"found.csv": "file,class,score,x1,y1,x2,y2\na.png,cat,0.9,1,2,30,40"},
         {"docker-compose.yml": "a: [", "README.txt": "Größe".encode("latin-1")},
     ),
+    "a table of figures": case(yolo, {"results.txt": "1 12.5 30.1 0.5 7\n"}),
+    "coco's keypoint files alone": case(coco, at="annotations/person_keypoints_{}.json"),
     "raw files beside their pictures": case(yolo, {"images/train/a.dng": b"raw"}),
     "an ignored folder": case(
         yolo,

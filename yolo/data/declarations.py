@@ -176,6 +176,8 @@ class Declarations:
                 if _is_plain(name) and (split := split_named_in(stem_of(name))) not in best:
                     self._dataset.faults.append(Fault(split, str(error)))
                 continue
+            if not lists and _is_plain(name):
+                inventory.pass_over(name, "names no picture")
             for split, entries in lists.items():
                 is_settled = best.get(split, _rank(name)) != _rank(name)
                 if is_settled or (split == TRAINVAL and "train" in declared):

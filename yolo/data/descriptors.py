@@ -58,7 +58,9 @@ def read_descriptor(tree: FileTree, name: str) -> Descriptor | None:
     names = content.get("names", "")
     if names in NO_VALUE or (isinstance(names, str) and re.search(r"\.\w+$", names)):
         names = {}  # a file of names is found as any other
-    if not names and not ("train" in splits and ("val" in splits or "nc" in content)):
+    if not names and not (
+        "train" in splits and ("val" in splits or {"nc", "classes"} & content.keys())
+    ):
         return None
     classes = validate(_Classes, {"names": names}, name)
     root = str(content.get("path") or ".")

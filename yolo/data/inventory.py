@@ -17,10 +17,12 @@ TOOL_FOLDER = re.compile(
 )
 RUN_FILES = ("args.yaml", "opt.yaml")  # beside a results.csv
 TOOL_OUTPUT = "a tool's output"
+LAST_RESORTS: dict[Kind, Kind] = {"predicted csv": "csv", "coco keypoints": "coco"}
 UNUSED: dict[Kind, Fate] = {
     "predicted csv": Fate(OTHER, False, TOOL_OUTPUT),
     "predictions": Fate(OTHER, False, TOOL_OUTPUT),
     "other task": Fate(LABELS, False, "for another task than detection"),
+    "coco keypoints": Fate(LABELS, False, "for another task than detection"),
     "unknown labels": Fate(LABELS, False, "in a format that is not read"),
     "class list": Fate(LISTS, False, "class names that no label needs"),
 }
@@ -46,7 +48,7 @@ class Inventory:
         kinds = recognise(tree, own, self.pictures)
         if FORMATS.keys().isdisjoint(kinds.values()):
             kinds |= recognise(tree, sorted(outputs), self.pictures)
-            kinds = {name: "csv" if k == "predicted csv" else k for name, k in kinds.items()}
+            kinds = {name: LAST_RESORTS.get(kind, kind) for name, kind in kinds.items()}
 
         self.files: dict[Kind, list[str]] = defaultdict(list)
         for name, kind in self._within_layout(kinds).items():

@@ -18,6 +18,7 @@ Kind = Literal[
     "labelme",
     "csv",
     "predicted csv",
+    "coco keypoints",
     "unknown labels",
     "other task",
     "predictions",
@@ -83,6 +84,8 @@ def _json(tree: FileTree, name: str, start: str, has_picture: bool) -> Kind | No
     base, keys = base_of(name), set(re.findall(r'"(\w+)"\s*:', start))
     # Up to four bytes a character: a start that is shorter than this is the whole file.
     is_cut = len(start) < GLIMPSE_BYTES // 4 and not _is_closed(start)
+    if base.startswith(coco.KEYPOINTS):
+        return "coco keypoints"
     if base.startswith(coco.OTHER_TASKS):
         return "other task"
     if "shapes" in keys and (has_picture or "points" in keys or "imagePath" in keys):
@@ -141,8 +144,9 @@ def _csv(name: str, start: str) -> Kind | None:
 
 def _text(name: str, start: str, has_picture: bool) -> Kind | None:
     base = base_of(name)
-    if yolo.ROW.match(start):
-        return "yolo"
+    row = yolo.ROW.match(start)
+    if row and (has_picture or all(re.match(r"-?[01]?\.|[01]$", n) for n in row[0].split()[1:5])):
+        return "yolo"  # without a picture, only fractions tell it from any table of figures
     if class_lists.USUAL_NAMES.fullmatch(base):
         return "class list"
     if has_picture:

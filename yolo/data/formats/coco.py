@@ -15,7 +15,8 @@ from yolo.errors import UserError
 from yolo.utils.text import tidy
 
 USUAL_NAMES = re.compile(r"instances_.*\.json|.*\.coco\.json", re.IGNORECASE)
-OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
+OTHER_TASKS = ("captions_", "stuff_", "panoptic_", "image_info_")
+KEYPOINTS = "person_keypoints_"  # with the boxes of one class of `instances_` again
 OVERHANG = 2  # pixels past the edge that rounding does not explain
 
 Id = int | float | str

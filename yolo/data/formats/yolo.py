@@ -11,8 +11,9 @@ from yolo.utils.text import numbered_lines
 MAX_FRACTION = 2  # anything greater is in pixels
 MARGIN = 0.01
 _NUMBER = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)"
+_CLASS = r"\d+(?:\.0*|\.\d{0,2}0+e\+0[0-2])?"  # also as numpy.savetxt writes it
 # A file that starts with ROW is YOLO's. One with four numbers in a row may be a faulty one.
-ROW = re.compile(rf"\s*\d+(?:\.0*(?:e\+00)?)?(?:[ \t]+{_NUMBER}){{4,}}[ \t]*(?:[\r\n]|$)", re.I)
+ROW = re.compile(rf"\s*{_CLASS}(?:[ \t]+{_NUMBER}){{4,}}[ \t]*(?:[\r\n]|$)", re.I)
 NUMBERS = re.compile(rf"(?m)^[^:\n]{{0,80}}?(?<![\w.])(?:{_NUMBER}[ \t,;]+){{3}}{_NUMBER}")
 EXTRA_COLUMNS = "keypoints_and_extra_columns_dropped"
 SAY_WHICH = f"in {LAYOUT_FILE}, `rows: boxes` reads the first four numbers as the box"
