@@ -8,6 +8,7 @@ from pycocotools.coco import COCO
 from tests.datasets import assert_boxes_on_objects
 from yolo.core.manifest import manifest_path
 from yolo.data.areas import read_areas
+from yolo.data.folder import read_folder
 
 
 def test_the_manifest_is_valid_coco_at_the_new_size(clean):
@@ -59,3 +60,17 @@ def test_roboflow_counts(export, shared, extracted):
     assert usual.train.classes == ["fish", "primary", "shark"]
     sizes = [(len(m.files), len(m.truth)) for m in (usual.train, usual.val, final.val)]
     assert sizes == [(7, 44), (2, 10), (1, 6)]
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("aquarium", [(448, 3324), (127, 909)]),
+        ("chess", [(202, 2107), (58, 386)]),
+        ("thermal", [(288, 2285), (111, 1042)]),
+        ("orchard", [(28, 4217), (10, 1511)]),
+    ],
+)
+def test_suite_counts(name, counts, shared):
+    splits = read_folder(shared / "suite" / name).splits.values()
+    assert [(len(s), sum(len(image.annotations) for image in s)) for s in splits] == counts

@@ -61,14 +61,15 @@ def recognise(tree: FileTree, names: list[str], pictures: Pictures) -> dict[str,
         elif not lower.endswith(TEXT_SUFFIXES):
             kind = _csv(name, start)
         elif not (kind := _text(name, start, has_picture)):
-            texts.append((name, has_picture, not start.strip()))
+            is_figures = not re.search(r"[^\W\d]", start) and not MEASUREMENTS.match(start)
+            texts.append((name, has_picture + (is_figures if has_picture else not start.strip())))
         if kind:
             kinds[name] = kind
 
-    # An empty or faulty YOLO file shows only by its name and its company.
+    # An empty or faulty YOLO file shows two of three signs: a picture, no words, and its company.
     folders = {folder_of(name) for name, kind in kinds.items() if kind == "yolo"}
-    for name, has_picture, is_empty in texts:
-        if folders and has_picture + is_empty + (folder_of(name) in folders) >= 2:
+    for name, signs in texts if folders else ():
+        if signs + (folder_of(name) in folders or "/labels/" in f"/{name}") >= 2:
             kinds[name] = "yolo"
     return dict(sorted(kinds.items()))
 
