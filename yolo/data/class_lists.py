@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from yolo.data.dataset import LAYOUT_FILE, LabelFile
@@ -46,7 +47,7 @@ def name_classes(
     for scopes, group in groups.items():
         numbers = {int(number) for file in group for number in first_lines.get(file.name, ())}
         # Labels without a list of their own share the others', if those agree.
-        tiers = [by_scope[scope] for scope in scopes] or [sum(by_scope.values(), [])]  # noqa: RUF017
+        tiers = [by_scope[scope] for scope in scopes] or [[*chain(*by_scope.values())]]
         try:
             source, names = _names([tier for tier in tiers if tier], numbers, group[0].name)
         except UserError as error:
@@ -89,7 +90,7 @@ def _without_spacing(one: ClassList, numbers: set[int]) -> dict[int, str]:
     if one.trust < USUAL or lines == list(range(len(lines))):
         return one.names
     packed = dict(enumerate(one.names[line] for line in lines))
-    is_spaced = len({after - before for before, after in zip(lines, lines[1:], strict=False)}) <= 1  # noqa: RUF007
+    is_spaced = len({after - before for before, after in pairwise(lines)}) <= 1
     if not is_spaced or not numbers <= packed.keys():
         return one.names
     if numbers <= set(lines) and any(packed[number] != one.names[number] for number in numbers):

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from yolo.config.schema import Schema, read_yaml, validate
+from yolo.data.dataset import LAYOUT_FILE
 from yolo.data.layout import Names
 from yolo.data.split_names import split_name
-from yolo.data.tree import FileTree, stem_of
+from yolo.data.tree import FileTree, folder_of, stem_of
 from yolo.errors import UserError, listing
 from yolo.utils.text import numbered_lines
 
@@ -22,6 +23,7 @@ class Descriptor(NamedTuple):
     root: str  # its `path`
     splits: dict[str, list[str]]  # folders, list files or pictures, as they are written
     names: dict[int, str]
+    names_file: str | None
     has_keypoints: bool
 
     @property
@@ -55,16 +57,15 @@ def read_descriptor(tree: FileTree, name: str) -> Descriptor | None:
         and value not in NO_VALUE
         and not isinstance(value, dict)
     }
-    names = content.get("names", "")
-    if names in NO_VALUE or (isinstance(names, str) and re.search(r"\.\w+$", names)):
-        names = {}  # a file of names is found as any other
-    if not names and not (
-        "train" in splits and ("val" in splits or {"nc", "classes"} & content.keys())
-    ):
+    names, names_file = content.get("names", ""), None
+    if isinstance(names, str) and re.search(r"\.\w+$", names):
+        names, names_file = "", tree.resolve(names, folder_of(name))
+    has_classes = {"names", "nc", "classes"} & content.keys()
+    if names in NO_VALUE and not ("train" in splits and ("val" in splits or has_classes)):
         return None
-    classes = validate(_Classes, {"names": names}, name)
+    classes = validate(_Classes, {"names": {} if names in NO_VALUE else names}, name).names
     root = str(content.get("path") or ".")
-    return Descriptor(name, root, splits, classes.names, "kpt_shape" in content)
+    return Descriptor(name, root, splits, classes, names_file, "kpt_shape" in content)
 
 
 def governing(descriptors: list[Descriptor], scope_of: Callable[[str], str]) -> list[Descriptor]:
@@ -78,11 +79,10 @@ def governing(descriptors: list[Descriptor], scope_of: Callable[[str], str]) -> 
     for descriptor in sorted(descriptors, key=rank):
         by_scope.setdefault(scope_of(descriptor.name), []).append(descriptor)
     for first, *rest in by_scope.values():
-        if rivals := [
-            one.name for one in rest if rank(one) == rank(first) and one[2:] != first[2:]
-        ]:
+        equals = (one for one in rest if rank(one) == rank(first))
+        if rivals := [one.name for one in equals if one._replace(name=first.name) != first]:
             raise UserError(
                 f"any of {listing([first.name, *rivals])} could describe the dataset; list the "
-                "others under `ignore` in yolo-dvc.yaml (see docs/datasets.md)"
+                f"others under `ignore` in {LAYOUT_FILE} (see docs/datasets.md)"
             )
     return [group[0] for group in by_scope.values()]

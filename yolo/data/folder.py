@@ -14,7 +14,7 @@ from yolo.data.layout import FORMATS
 from yolo.data.placement import place
 from yolo.data.split_names import split_named_in
 from yolo.data.tree import FileTree
-from yolo.errors import UserError
+from yolo.errors import UserError, listing
 from yolo.utils.text import name_key, tidy
 
 CONVERT = (
@@ -64,6 +64,14 @@ def _add_classes(labels: LabelSet, inventory: Inventory, dataset: Dataset) -> No
         inventory.use(name, "class names")
     if labels.format == "yolo" and not labels.name_sources:
         dataset.notes.append("No file names the classes, so their numbers do.")
+    described = [
+        [name for _, text in sorted(one.names.items()) if (name := tidy(text))]
+        for one in labels.descriptors
+        if one.names
+    ]
+    if labels.format == "yolo" and len({*map(tuple, dataset.class_lists + described)}) > 1:
+        sources = listing(sorted(labels.name_sources), 5)
+        dataset.notes.append(f"Class lists differ, so each label is read by the nearest: {sources}")
 
 
 def _add_faults(labels: LabelSet, inventory: Inventory, dataset: Dataset) -> None:

@@ -98,7 +98,12 @@ def _read_yolo(inventory: Inventory, labels: LabelSet) -> None:
         ClassList(str(tree.file(LAYOUT_FILE)), class_lists.WRITTEN, layout.names),
         *(ClassList(one.name, class_lists.DESCRIPTOR, one.names) for one in labels.descriptors),
     ]
-    for name in inventory.files["class list"]:
+    # A descriptor that names its class list rules out the others around it.
+    named = {
+        scope_of(one.names_file): one.names_file for one in labels.descriptors if one.names_file
+    }
+    unnamed = [name for name in inventory.files["class list"] if scope_of(name) not in named]
+    for name in [*named.values(), *unnamed]:
         try:
             lists.append(class_lists.from_text(name, tree.text(name)))
         except UserError:

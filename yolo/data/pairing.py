@@ -59,8 +59,8 @@ def pair_tables(files: list[LabelFile], format: str, pictures: Pictures, parts: 
         for image in file.images:
             named, image.finder = pictures.named(image.name), find
             if named or not is_picture(image.name):
-                places = filter(None, (tree.file(joined(one, image.name)) for one in folders))
-                image.file = next((p for p in places if not named or folder_of(p) in named), None)
+                found = filter(None, (tree.file(joined(one, image.name)) for one in folders))
+                image.file = next((p for p in found if not named or folder_of(p) in named), None)
             if named and not image.file:
                 strays.append((file, image, named))
     if not strays:

@@ -73,7 +73,7 @@ def without_repeats(placed: list[Placed], labels: LabelSet, dataset: Dataset) ->
 
 
 def same_labels(first: LabelledImage, second: LabelledImage) -> bool:
-    """Whether they have the same objects, in any format. Bare class numbers match any name."""
+    """Whether they have the same objects, in any format. YOLO's bare numbers fit any name."""
     objects = [[box for box in image.annotations if not box.crowd] for image in (first, second)]
     if objects[0] == objects[1] and first.fractions == second.fractions:
         return True
@@ -90,7 +90,8 @@ def same_labels(first: LabelledImage, second: LabelledImage) -> bool:
 
     ours, theirs = corners(first, 0), corners(second, 1)
     keys = [[name_key(box.label) for box in boxes] for boxes in objects]
-    names, is_numbered = np.array(keys[1]), any("".join(one).isdigit() for one in keys)
+    names, yolo_keys = np.array(keys[1]), keys[second.fractions]
+    is_numbered = first.fractions != second.fractions and "".join(yolo_keys).isdigit()
     matched = np.zeros(len(theirs), dtype=bool)
     for box, key in zip(ours, keys[0], strict=True):
         is_same = (np.abs(theirs - box).max(axis=1) <= TOLERANCE) & (is_numbered | (names == key))

@@ -163,12 +163,11 @@ def require_boxes(train: Selection, val: Selection, params: DataParams) -> None:
 def _describe(selection: Selection, label: int, params: DataParams) -> str:
     areas, counts = selection.areas[label], selection.counts.classes[label]
     if not areas or max(areas) > params.min_area:
+        faults = selection.faults
         causes = {
             "boxes are empty or outside their picture": counts.repairs["empty_boxes_dropped"],
             "boxes are crowds": counts.crowds,
-            f"pictures were skipped, such as {listing(selection.faults[:1])}": len(
-                selection.faults
-            ),
+            f"pictures were skipped, such as {listing(faults[:1])}": len(faults),
         }
         found = [f"{count} {cause}" for cause, count in causes.items() if count]
         return "; ".join(found) or f"none of the {selection.counts.images} pictures has one"
