@@ -51,7 +51,7 @@ class Declarations:
 
     def splits_for(self, image: LabelledImage) -> list[str]:
         """Two tables of a layout may name one picture, each for its own split."""
-        splits = self.splits_of(image.path)
+        splits = self.splits_of(image.path) if self._claims else []
         if self.is_layout and self._labels.is_table:
             parts = self._inventory.layout.splits
             return [s for s in splits if any(p.annotations == image.origins[0] for p in parts[s])]

@@ -1,6 +1,6 @@
 """Several label files for one picture: a copy, other classes, or a conflict."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -42,10 +42,13 @@ def without_repeats(placed: list[Placed], labels: LabelSet, dataset: Dataset) ->
             and (first.size, first.fractions) == (second.size, second.fractions)
         )
 
-    kept: list[Placed] = []
+    keys = [image.file or id(image) for _, image in placed]
+    entries = Counter(keys)
+    kept = [entry for entry, key in zip(placed, keys, strict=True) if entries[key] == 1]
+    shared = [entry for entry, key in zip(placed, keys, strict=True) if entries[key] > 1]
     by_path: dict[str, list[Placed]] = {}
     conflicts: dict[tuple[str | None, str, str], list[str]] = defaultdict(list)
-    for entry in sorted(placed, key=lambda entry: (entry.split is None, entry.split == TRAINVAL)):
+    for entry in sorted(shared, key=lambda entry: (entry.split is None, entry.split == TRAINVAL)):
         split, image = entry
         earlier = by_path.setdefault(image.path, [])
         yields = split in (None, TRAINVAL)
@@ -53,7 +56,7 @@ def without_repeats(placed: list[Placed], labels: LabelSet, dataset: Dataset) ->
         if rival and rival.image is image:
             continue
         # Two entries of one table are found out with their picture, if it is needed.
-        if not rival or rival.image.origins == image.origins or not image.file:
+        if not rival or rival.image.origins == image.origins:
             earlier.append(entry)
             kept.append(entry)
         elif same_labels(rival.image, image) and (rival.split != split or not labels.is_table):

@@ -104,6 +104,8 @@ def shuffled(chosen: list[Chosen], params: DataParams) -> list[Chosen]:
 def _without_repeats(
     annotations: list[Annotation], classes: Classes, counts: SplitCounts
 ) -> list[Annotation]:
+    if len(annotations) == 1:
+        return annotations
     distinct: dict[object, Annotation] = {}
     for box in annotations:
         label = classes.label_of[box.label]
@@ -132,7 +134,7 @@ def _with_boxes(
             selection.areas[label].append(box.area)
             is_small = box.area <= params.min_area
             counts[label].under_cutoff += is_small
-            boxes.append(box._replace(crowd=is_small))
+            boxes.append(Box(*box[:-1], is_small))
     return Chosen(image, frame, boxes)
 
 

@@ -77,7 +77,8 @@ def read(name: str, text: str) -> LabelFile:
     by_id: dict[Id, LabelledImage] = {}
     for entry in instances.images:
         picture, size = slashed(entry.file_name), declared_size(entry.width, entry.height)
-        repairs["repeated_image_entries_merged"] += picture in by_name
+        if picture in by_name:
+            repairs["repeated_image_entries_merged"] += 1
         image = by_name.setdefault(picture, LabelledImage(picture, [], origins, size))
         if entry.split:
             image.split = split_named_in(str(entry.split))
