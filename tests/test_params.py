@@ -52,7 +52,7 @@ def test_anchor_forms(text, anchors, load):
         ("train: {augment: 3}", "train.augment: expected `key: value`"),
         ("evaluate: {threshold: 25}", "evaluate.threshold:"),
         ("data: {classes: cat}", "data.classes: should be a valid list"),
-        ("data: {classes: [cat, Cat]}", "data.classes: names a class twice"),
+        ("data: {classes: [cat, ' cat']}", "data.classes: names a class twice"),
         ("data: {keep_empty: no}", "data.keep_empty: should be true or false"),
         ("model: {grid_size: 48}", "model.grid_size: 48 does not divide data.image_size 256"),
         ("model: {grid_size: 4}", "model.grid_size: should be from 8 to 64"),

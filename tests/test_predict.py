@@ -167,7 +167,10 @@ def test_the_api_takes_each_kind_of_array_and_refuses_others(learnt, sample):
             detector(np.asarray(converted)).boxes, detector(converted).boxes
         )
     assert len(detector(np.stack([picture] * 3))) == 3 and detector([]) == []
-    for wrong in (np.zeros((9, 9, 3)), np.zeros((3, 64, 64), np.uint8), np.zeros((0, 0), np.uint8)):
+    deep = np.asarray(picture) * np.uint16(257)
+    np.testing.assert_array_equal(detector(deep).boxes, detector(picture).boxes)
+    shapes = np.zeros((3, 64, 64), np.uint8), np.zeros((0, 0), np.uint8)
+    for wrong in (np.zeros((9, 9, 3), np.int64), *shapes):
         with pytest.raises(UserError, match="should be uint8"):
             detector(wrong)
     with pytest.raises(UserError, match=r"absent\.jpg: missing"):

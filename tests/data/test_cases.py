@@ -29,7 +29,10 @@ from tests.datasets import (
     yolo,
     yolo_rows,
 )
+from yolo.cli.predict.inputs import Source
+from yolo.cli.predict.writers import csv_writer
 from yolo.errors import UserError
+from yolo.inference.detector import Prediction
 
 NAMES = {"classes.txt": "cat\ndog\n"}
 FLAT = {"images": "images", "labels": "labels"}
@@ -135,7 +138,8 @@ READ = {
         yolo,
         {
             "obj.names": "cat\ndog",
-            "obj.data": "classes = 2\ntrain = data/train.txt\nvalid = data/test.txt\n",
+            "coco.names": "person\nbicycle",
+            "obj.data": "train = data/train.txt\nvalid = data/test.txt\nnames = data/obj.names",
             "train.txt": "data/obj/a.png\ndata/obj/b.png\ndata/obj/c.png",
             "test.txt": "data/obj/d.png\ndata/obj/e.png",
         },
@@ -513,6 +517,10 @@ REFUSED = {
         case(yolo, {"labels_old/train/a.txt": CAT}),
         "labels/train/a.txt, labels_old/train/a.txt: both label images/train/a.png",
     ),
+    "two versions that differ in a class number": (
+        case(yolo, {"labels_old/train/a.txt": SWAPPED}, config=""),
+        "both label images/train/a.png",
+    ),
     "a coco file in no split": (
         case(coco, splits={**SPLITS, "night": "x"}),
         "instances_night.json labels 1 pictures that are in no split",
@@ -738,17 +746,30 @@ def test_imagesets_select_among_the_labels_and_the_rest_are_named(tmp_path, extr
         ("coco-empty-bbox", "empty boxes dropped: 2"),
         ("coco-cvat-rotation", "rotated boxes enclosed: 10"),
         ("yolo-pose-without-kpt-shape", "keypoints and extra columns dropped: 10"),
+        ("a batch with its own class list", "nearest: data.yaml, labels/val/classes.txt"),
         ("voc fractions", "boxes in fractions scaled: 10"),
         ("labelme with keypoints", "points and lines dropped: 5"),
     ],
 )
-def test_repairs_are_counted(name, repair, tmp_path, extracted):
+def test_what_was_repaired_or_decided_is_said(name, repair, tmp_path, extracted):
     assert repair in str(extracted(READ[name](tmp_path)).summary)
 
 
 def test_a_labelme_circle_is_its_centre_and_a_point_on_it(tmp_path, extracted):
     labelme(tmp_path, shapes(lambda *_: {"shape_type": "circle", "points": [[80, 40], [92, 56]]}))
     assert extracted(tmp_path).train.truth.boxes[0].tolist() == [24, 8, 40, 24]
+
+
+def test_the_csv_that_predict_writes_is_read_back(tmp_path, extracted):
+    names, boxes = ["=1+1", 'a, "b"'], np.array([*BOXES.values()], float)
+    found = Prediction((WIDTH, HEIGHT), boxes, np.ones(2), np.arange(2), names)
+    with csv_writer(tmp_path, names) as add:
+        for split in SPLITS:
+            path = write(tmp_path / split / "-1.png", picture(split))
+            add(Source(path, path), None, found)
+    result = extracted(tmp_path)
+    assert (result.val.source_names, result.val.classes) == (["val/-1.png"], names)
+    np.testing.assert_allclose(result.val.truth.boxes, boxes * 64 / WIDTH)
 
 
 def test_the_original_cases_are_read_or_refused_as_their_copies(shared, extracted):

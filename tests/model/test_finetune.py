@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from yolo import Detector, load_model
 from yolo.core.pictures import read_square
 from yolo.core.spec import METADATA_KEY, require_spec
 from yolo.errors import UserError
+from yolo.training.finetune import _earlier_labels
 
 
 def starting_from(path):
@@ -110,3 +112,7 @@ def test_a_model_of_format_1_opens_scores_and_trains_on(trained, learnt, sample,
     scored = Detector.load(trained(starting_from(old), epochs=0)[0])(sample.val.paths[0])
     np.testing.assert_array_equal(scored.boxes, found.boxes)
     assert require_spec(trained(starting_from(old))[0]).refines_edges
+
+
+def test_classes_that_differ_only_in_case_keep_their_own_weights():
+    assert _earlier_labels(["A", "a", "B", "b"], ["a", "A", "b"], Path()) == [1, 0, None, 2]

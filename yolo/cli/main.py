@@ -26,6 +26,17 @@ def build_parser() -> ArgumentParser:
         "--data", type=Path, metavar="PATH", help="a dataset folder, to choose the params for"
     )
 
+    check = command("check", "show what extract would make of a dataset, and fail where it would")
+    check.add_argument("dataset", type=Path, metavar="DATASET", help="a dataset folder")
+    check.add_argument(
+        "-S",
+        "--set-param",
+        action="append",
+        default=[],
+        metavar="data.KEY=VALUE",
+        help="as in params.yaml (default: every class, and no cutoff)",
+    )
+
     plan = command("plan", "measure the project's dataset, and show the params that suit it")
     plan.add_argument("--data", type=Path, metavar="PATH", help="another dataset, to change to")
     plan.add_argument("--write", action="store_true", help="put them in params.yaml")

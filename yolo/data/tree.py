@@ -14,7 +14,7 @@ from pathlib import Path
 from yolo.errors import UserError
 from yolo.utils.text import GLIMPSE_BYTES, MAX_TEXT_BYTES, check_size, decode, glimpse
 
-PREDICTIONS_MARK = ".yolo-dvc-predictions"  # `predict` leaves it in its output folder
+OUTPUT_MARK = ".yolo-dvc-predictions"  # `predict` leaves it in its output folder
 
 
 def slashed(name: str) -> str:
@@ -126,7 +126,7 @@ class FileTree:
         with os.scandir(folder) as entries:
             for entry in entries:
                 if entry.name.startswith(".") or entry.name == "__MACOSX":
-                    if entry.name == PREDICTIONS_MARK and prefix:
+                    if entry.name == OUTPUT_MARK and prefix:
                         self.prediction_folders.add(prefix[:-1])
                 elif not entry.is_dir():
                     if entry.is_file() or not Path(entry).exists():  # a broken link is reported

@@ -94,7 +94,10 @@ def _earlier_labels(classes: list[str], known: list[str], path: Path) -> list[in
     """Each class's index among the `known`, if it has one."""
     keys, wanted = list(map(name_key, known)), list(map(name_key, classes))
     labels: list[int | None] = []
-    for key in wanted:
+    for name, key in zip(classes, wanted, strict=True):
+        if wanted.count(key) > 1:  # the dataset tells `a` from `A`
+            labels.append(known.index(name) if name in known else None)
+            continue
         if key not in keys and key in SYNONYMS and SYNONYMS[key] not in wanted:
             key = SYNONYMS[key]
         if keys.count(key) > 1:

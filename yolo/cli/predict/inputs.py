@@ -10,12 +10,10 @@ os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # we name a bad video our
 import cv2
 
 from yolo.core.boxes import Array
-from yolo.core.pictures import MAX_PIXELS, SUFFIXES, BadPicture
+from yolo.core.pictures import MAX_PIXELS, SUFFIXES, UNSUPPORTED_SUFFIXES, BadPicture
+from yolo.data.tree import OUTPUT_MARK
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
-# Pictures that cannot be read here, which a folder must not pass over in silence.
-UNSUPPORTED_SUFFIXES = (".heic", ".heif", ".avif", ".jxl")
-OUTPUT_MARK = ".yolo-dvc-predictions"
 WHOLE_VIDEO = 0.9  # of the stated length, which is only an estimate in some containers
 ASSUMED_RATE = 25.0  # frames a second
 

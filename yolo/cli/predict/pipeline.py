@@ -6,9 +6,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from yolo.cli.predict.inputs import OUTPUT_MARK, Frame, Source, count_pictures, read_frames
+from yolo.cli.predict.inputs import Frame, Source, count_pictures, read_frames
 from yolo.cli.predict.writers import Write
 from yolo.core.pictures import BadPicture, Picture
+from yolo.data.tree import OUTPUT_MARK
 from yolo.errors import UserError
 from yolo.inference.detector import Detector
 
