@@ -11,6 +11,7 @@ from yolo.core.manifest import Manifest
 from yolo.planner import plan, scales_of
 
 FAR_SCALE, FAR_COST = 1.75, 3  # factors
+MAIN_KEYS = "data.image_size", "data.min_scale", "model.grid_size", "train.crop_size"
 
 logger = logging.getLogger("yolo.plan")
 
@@ -30,8 +31,8 @@ def advise(train: Manifest, model: ModelParams, recipe: TrainParams) -> None:
         "crops would train several times sooner": 0 < FAR_COST * planned.crop_size**2 < window,
     }
     if found := [fault for fault, applies in faults.items() if applies]:
-        values = ", ".join(f"{key}: {choice.value}" for key, choice in planned.choices.items())
+        values = ", ".join(f"{key}: {planned.choices[key].value}" for key in MAIN_KEYS)
         logger.warning(
             f"These params are far from what suits the dataset: {' and '.join(found)}.\n"
-            f"`yolo-dvc plan --write` sets {values}"
+            f"`yolo-dvc plan --write` sets {values} and more."
         )

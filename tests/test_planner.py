@@ -33,7 +33,7 @@ def scattered(picture_sizes, sides, count=6, seed=0):
 
 
 def values(*dataset):
-    return {key.split(".")[1]: choice.value for key, choice in plan(*dataset).choices.items()}
+    return {key.split(".")[-1]: choice.value for key, choice in plan(*dataset).choices.items()}
 
 
 def test_large_objects_get_whole_small_pictures_and_a_coarse_grid():

@@ -17,12 +17,13 @@ from yolo.core.reach import SHARED_SLOT, out_of_reach
 from yolo.core.scaling import FRAMED_OBJECT, Scaling
 
 # In the network's pixels. An object's side is that of the square with its area.
-MEDIAN_SIDE, SMALL_CLASS_SIDE = 48, 26
+MEDIAN_SIDES = 40, 72  # pictures keep their own size if their median object is between these
+SMALL_CLASS_SIDE = 26
 MIN_IMAGE_SIZE, ROOMY_IMAGE_SIZE = 256, 384
-MIN_CROP, MAX_CROP = 192, 448
+MIN_CROP, USUAL_CROP, MAX_CROP = 192, 256, 384  # the last only for a small class beside large ones
 MAX_ENLARGING = 1.5  # of a picture; it gives the backbone more cells, though no more detail
-NEARLY = 0.15  # a scale this near to 1 is not worth resampling for
-CONTEXT = 1.25  # a crop's side, for each pixel of a large object's
+NEARLY = 0.05  # a scale this near to 1 is not worth resampling for
+CONTEXT = 3.5  # a crop's side, in median objects
 CELLS = {8: 0, 16: 12, 32: 80}  # each with the least side of the small objects that it suits
 CELLS_PER_OBJECT = 6  # along a side; a larger object gets a coarser grid too
 CROWDED = 0.05  # share of the boxes that may lose their slot to another
@@ -33,6 +34,18 @@ UNIT = 32
 class Choice(NamedTuple):
     value: object
     reason: str
+
+
+CROP_RECIPE = {
+    "train.backbone_rate": Choice(0.1, "small objects are unlike ImageNet's"),
+    "train.frozen_stride": Choice(4, "and are seen by early layers"),
+    "train.augment.scale": Choice(0.3, "a crop has room to zoom"),
+}
+WHOLE_RECIPE = {
+    "train.backbone_rate": Choice(0.05, "large objects gain most from what ImageNet taught"),
+    "train.frozen_stride": Choice(8, "and early layers cost half of a step"),
+    "train.augment.scale": Choice(0.2, "more would cut the objects"),
+}
 
 
 class Plan(NamedTuple):
@@ -48,7 +61,7 @@ def plan(objects: Truth, picture_sizes: Array) -> Plan:
     seen = replace(objects, boxes=objects.boxes * scales[objects.images, None])
     small, median, large = np.quantile(_sides(seen), [0.1, 0.5, 0.9])
     width, height = (picture_sizes * scales[:, None]).mean(axis=0)
-    crop = max(MIN_CROP, round_up(int(CONTEXT * _longest(seen)), UNIT))
+    crop = max(MIN_CROP, round_up(int(max(CONTEXT * median, _longest(seen))), UNIT))
     if crop**2 > width * height / 2:  # it would save too little
         crop = 0
     cells, nms_iou = _cells(seen, small, large), _nms_iou(objects)
@@ -75,6 +88,7 @@ def plan(objects: Truth, picture_sizes: Array) -> Plan:
             if crop
             else "whole pictures, since the objects fill much of them",
         ),
+        **(CROP_RECIPE if crop else WHOLE_RECIPE),
         "detect.nms_iou": nms_iou,
     }
     return Plan(scaling, crop, choices)
@@ -104,14 +118,16 @@ def _scale(objects: Truth) -> float:
     sides, counts = _sides(objects), np.bincount(objects.labels)
     common = np.flatnonzero(counts >= min(MIN_CLASS_OBJECTS, counts.max()))
     smallest = min(np.median(sides[objects.labels == label]) for label in common)
-    wanted = max(MEDIAN_SIDE / np.median(sides), SMALL_CLASS_SIDE / smallest)
-    scale = float(min(wanted, MAX_ENLARGING, MAX_CROP / CONTEXT / _longest(objects)))
+    median, longest = np.median(sides), _longest(objects)
+    for_usual = min(median.clip(*MEDIAN_SIDES) / median, USUAL_CROP / longest)
+    for_smallest = min(SMALL_CLASS_SIDE / smallest, MAX_CROP / longest)
+    scale = float(min(max(for_usual, for_smallest), MAX_ENLARGING))
     return 1.0 if abs(scale - 1) < NEARLY else scale
 
 
 def _image_size(scale: float, long_side: float) -> int:
     side = max(scale * long_side, min(long_side, ROOMY_IMAGE_SIZE), MIN_IMAGE_SIZE)
-    return round(side / UNIT) * UNIT
+    return int(side // UNIT * UNIT)
 
 
 def _cells(objects: Truth, small: float, large: float) -> list[int]:

@@ -9,8 +9,8 @@ from yolo.core.boxes import Array, Size, Truth
 from yolo.models.network import Network
 
 # How many images or crops `auto` trains on.
-IMAGES, OBJECTS_POWER, CLASSES_POWER = 350, 0.6, 0.15
-MIN_IMAGES, MIN_EPOCHS = 4800, 4
+IMAGES, OBJECTS_POWER, CLASSES_POWER = 700, 0.5, 0.1
+MIN_IMAGES, MIN_EPOCHS, MAX_EPOCHS = 6400, 4, 50
 WARMUP = 0.05  # share of the steps
 FULL_SIZE_FROM = 0.75  # share of the epochs
 MIN_SIZE = 128  # pixels
@@ -28,8 +28,9 @@ def epoch_count(objects: Truth, epoch_steps: int, params: TrainParams) -> int:
     if params.epochs is not None:
         return params.epochs
     classes = len(np.unique(objects.labels))
-    images = max(MIN_IMAGES, IMAGES * len(objects) ** OBJECTS_POWER * classes**CLASSES_POWER)
-    return max(MIN_EPOCHS, round(images / params.batch_size / epoch_steps))
+    images = IMAGES * len(objects) ** OBJECTS_POWER * classes**CLASSES_POWER
+    wanted, fewest = (round(n / params.batch_size / epoch_steps) for n in (images, MIN_IMAGES))
+    return max(min(wanted, MAX_EPOCHS), fewest, MIN_EPOCHS)
 
 
 def epoch_sizes(model: Network, box_sizes: Array, epochs: int, params: TrainParams) -> list[Size]:
