@@ -11,7 +11,7 @@ import numpy as np
 from yolo.app.paths import DETECTIONS, VAL
 from yolo.config.detect import DEFAULT_THRESHOLD
 from yolo.core.manifest import read_detections, read_manifest
-from yolo.data.folder import read_folder
+from yolo.data.folder.read import read_folder
 from yolo.evaluation.rates import counted_detections
 
 LOOK_ALIKES = {"dog", "train", "truck", "cake"}

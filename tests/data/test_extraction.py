@@ -8,7 +8,7 @@ from pycocotools.coco import COCO
 from tests.datasets import assert_boxes_on_objects
 from yolo.core.manifest import manifest_path
 from yolo.data.areas import read_areas
-from yolo.data.folder import read_folder
+from yolo.data.folder.read import read_folder
 
 
 def test_the_manifest_is_valid_coco_at_the_new_size(clean):

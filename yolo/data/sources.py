@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from yolo.config.schema import read_yaml, validate
 from yolo.config.settings import Settings
 from yolo.data.dataset import Dataset
-from yolo.data.folder import read_folder
+from yolo.data.folder.read import read_folder
 from yolo.data.sample import SampleSource, write_sample
 from yolo.errors import UserError
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import cache
 
 from yolo.data.dataset import LabelledImage
-from yolo.data.label_sets import LabelSet
+from yolo.data.folder.label_sets import LabelSet
 from yolo.data.split_names import split_named_in
 from yolo.data.tree import ancestors, base_of, folder_of
 from yolo.utils.text import name_key

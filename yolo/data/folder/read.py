@@ -4,14 +4,14 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from yolo.data import class_lists
 from yolo.data.dataset import LAYOUT_FILE, Dataset, Fault, refuse
-from yolo.data.format_choice import choose_set
+from yolo.data.folder import class_lists
+from yolo.data.folder.format_choice import choose_set
+from yolo.data.folder.inventory import Inventory
+from yolo.data.folder.label_sets import LabelSet, read_set
+from yolo.data.folder.layout import FORMATS
+from yolo.data.folder.placement import place
 from yolo.data.formats.geometry import NO_AREA
-from yolo.data.inventory import Inventory
-from yolo.data.label_sets import LabelSet, read_set
-from yolo.data.layout import FORMATS
-from yolo.data.placement import place
 from yolo.data.split_names import split_named_in
 from yolo.data.tree import FileTree
 from yolo.errors import UserError, listing

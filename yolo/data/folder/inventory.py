@@ -5,9 +5,9 @@ from collections import defaultdict
 
 from yolo.data.account import IGNORED, LABELS, LISTS, NOT_IN_LAYOUT, OTHER, PICTURES
 from yolo.data.dataset import LAYOUT_FILE, Fate
-from yolo.data.layout import FORMATS, TABLES, ignored_files, read_layout
-from yolo.data.pairing import Pictures, is_picture
-from yolo.data.recognise import Kind, recognise
+from yolo.data.folder.layout import FORMATS, TABLES, ignored_files, read_layout
+from yolo.data.folder.pairing import Pictures, is_picture
+from yolo.data.folder.recognise import Kind, recognise
 from yolo.data.tree import FileTree, folder_of, is_within, within
 
 # Where other programs keep their plots, predictions and samples.

@@ -4,9 +4,9 @@ from collections import defaultdict
 from urllib.parse import unquote
 
 from yolo.core.pictures import SUFFIXES, UNSUPPORTED_SUFFIXES, BadPicture
-from yolo.data.batches import Batches, Named, batch_of
 from yolo.data.dataset import Found, LabelFile, LabelledImage
-from yolo.data.layout import Part
+from yolo.data.folder.batches import Batches, Named, batch_of
+from yolo.data.folder.layout import Part
 from yolo.data.split_names import split_named_in
 from yolo.data.tree import (
     FileTree,

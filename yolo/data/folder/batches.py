@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from yolo.data.layout import Part
+from yolo.data.folder.layout import Part
 from yolo.data.split_names import ROLE_WORD, SPLIT_WORD, split_named_in
 from yolo.data.tree import is_within, joined, path_key
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from yolo.config.schema import Schema, read_yaml, validate
 from yolo.data.dataset import LAYOUT_FILE
-from yolo.data.layout import Names
+from yolo.data.folder.layout import Names
 from yolo.data.split_names import split_name
 from yolo.data.tree import FileTree, folder_of, stem_of
 from yolo.errors import UserError, listing

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from yolo.data.account import REPEATED, record
 from yolo.data.dataset import LAYOUT_FILE, Dataset, Fault
-from yolo.data.label_sets import LabelSet
-from yolo.data.layout import FORMATS
-from yolo.data.repeats import same_labels
+from yolo.data.folder.label_sets import LabelSet
+from yolo.data.folder.layout import FORMATS
+from yolo.data.folder.repeats import same_labels
 from yolo.errors import listing
 
 

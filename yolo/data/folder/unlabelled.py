@@ -5,8 +5,8 @@ from collections import defaultdict
 from yolo.core.pictures import SUFFIXES
 from yolo.data.account import record
 from yolo.data.dataset import Dataset, LabelledImage
-from yolo.data.declarations import Declarations
-from yolo.data.path_splits import PathSplits
+from yolo.data.folder.declarations import Declarations
+from yolo.data.folder.path_splits import PathSplits
 from yolo.data.split_names import TRAINVAL, only_names_a_split, split_name
 from yolo.data.tree import folder_of, stem_of
 

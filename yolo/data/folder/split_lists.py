@@ -4,9 +4,9 @@ import re
 from functools import cached_property
 
 from yolo.data.dataset import LabelledImage
+from yolo.data.folder.pairing import PICTURE_SUFFIXES
 from yolo.data.formats import table
 from yolo.data.formats.json_text import decode_json
-from yolo.data.pairing import PICTURE_SUFFIXES
 from yolo.data.split_names import split_named_in
 from yolo.data.tree import (
     FileTree,

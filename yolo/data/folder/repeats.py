@@ -9,7 +9,7 @@ from yolo.core.boxes import Array
 from yolo.core.pictures import BadPicture, read_header
 from yolo.data.account import REPEATED, record
 from yolo.data.dataset import LAYOUT_FILE, Dataset, Fault, LabelledImage
-from yolo.data.label_sets import LabelSet
+from yolo.data.folder.label_sets import LabelSet
 from yolo.data.split_names import TRAINVAL
 from yolo.utils.text import name_key
 

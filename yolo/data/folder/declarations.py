@@ -6,12 +6,12 @@ from collections import defaultdict
 from functools import cached_property
 
 from yolo.data.dataset import LAYOUT_FILE, Dataset, Fault, LabelledImage
-from yolo.data.descriptors import Descriptor
-from yolo.data.inventory import Inventory
-from yolo.data.label_sets import LabelSet
-from yolo.data.pairing import is_picture
-from yolo.data.path_splits import PathSplits
-from yolo.data.split_lists import Lookup, read_list
+from yolo.data.folder.descriptors import Descriptor
+from yolo.data.folder.inventory import Inventory
+from yolo.data.folder.label_sets import LabelSet
+from yolo.data.folder.pairing import is_picture
+from yolo.data.folder.path_splits import PathSplits
+from yolo.data.folder.split_lists import Lookup, read_list
 from yolo.data.split_names import TRAINVAL, only_names_a_split, split_name, split_named_in
 from yolo.data.tree import folder_of, is_within, slashed, stem_of, within
 from yolo.errors import UserError, listing

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from yolo.data import class_lists
 from yolo.data.account import IGNORED, record
-from yolo.data.class_lists import ClassList
 from yolo.data.dataset import LAYOUT_FILE, LabelFile, LabelledImage
-from yolo.data.descriptors import Descriptor, governing, read_descriptor
+from yolo.data.folder import class_lists
+from yolo.data.folder.class_lists import ClassList
+from yolo.data.folder.descriptors import Descriptor, governing, read_descriptor
+from yolo.data.folder.inventory import Inventory
+from yolo.data.folder.layout import TABLES, Format
+from yolo.data.folder.pairing import Pictures, is_picture, pair_files, pair_tables
 from yolo.data.formats import coco, labelme, table, voc, yolo
-from yolo.data.inventory import Inventory
-from yolo.data.layout import TABLES, Format
-from yolo.data.pairing import Pictures, is_picture, pair_files, pair_tables
 from yolo.data.split_names import split_named_in
 from yolo.data.tree import ancestors, folder_of
 from yolo.errors import UserError

@@ -3,9 +3,9 @@
 import re
 from typing import Literal
 
-from yolo.data import class_lists, descriptors
+from yolo.data.folder import class_lists, descriptors
+from yolo.data.folder.pairing import PICTURE_SUFFIXES, Pictures
 from yolo.data.formats import coco, table, voc, yolo
-from yolo.data.pairing import PICTURE_SUFFIXES, Pictures
 from yolo.data.split_names import ROLE_WORD, split_named_in
 from yolo.data.tree import FileTree, base_of, folder_of, stem_of
 from yolo.errors import UserError

@@ -4,14 +4,14 @@ from collections import defaultdict
 
 from yolo.data.account import NOT_IN_LAYOUT, record
 from yolo.data.dataset import LAYOUT_FILE, Dataset, Fault, LabelledImage
-from yolo.data.declarations import Declarations
-from yolo.data.inventory import Inventory
-from yolo.data.label_sets import LabelSet
-from yolo.data.path_splits import PathSplits
-from yolo.data.repeats import Placed, without_repeats
+from yolo.data.folder.declarations import Declarations
+from yolo.data.folder.inventory import Inventory
+from yolo.data.folder.label_sets import LabelSet
+from yolo.data.folder.path_splits import PathSplits
+from yolo.data.folder.repeats import Placed, without_repeats
+from yolo.data.folder.unlabelled import place_unlabelled
 from yolo.data.split_names import TRAINVAL, split_name
 from yolo.data.tree import folder_of
-from yolo.data.unlabelled import place_unlabelled
 from yolo.errors import listing
 
 ADD_TO_A_SPLIT = f"Put such pictures in a split, or list them under `ignore` in {LAYOUT_FILE}"
