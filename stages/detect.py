@@ -12,11 +12,11 @@ from yolo.params import Params
 
 def main(params: Params) -> None:
     configure_torch(load_settings())
-    predictor = Predictor(paths.MODEL, params.detect, extracted=True)
-    manifest = read_manifest(paths.VAL)
+    predictor, manifest = Predictor(paths.MODEL, params.detect), read_manifest(paths.VAL)
     print(f"Detecting on {predictor.device}: {len(manifest.files)} images")
     # Down to the lowest score, so that a new threshold needs no new detections.
-    write_detections(paths.DETECTIONS, predictor.predict(manifest.paths, MIN_SCORE))
+    detections = predictor.predict(manifest.paths, MIN_SCORE, manifest.source_sizes)
+    write_detections(paths.DETECTIONS, detections)
 
 
 if __name__ == "__main__":

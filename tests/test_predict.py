@@ -73,7 +73,7 @@ def test_pipeline_command_and_api_agree_on_oblong_and_turned_pictures(
             write(dataset / "labels" / split / f"{path.stem}.txt", "0 0.5 0.5 0.5 0.5\n")
     write(dataset / "data.yaml", "train: images/train\nval: images/val\nnames: [cat]\n")
     val = Extraction(dataset, tmp_path / "extracted", tmp_path, image_size=128).val
-    table = Predictor(learnt.weights, extracted=True).predict(val.paths)
+    table = Predictor(learnt.weights).predict(val.paths, source_sizes=val.source_sizes)
     size = tuple(val.sizes[0])
     Image.fromarray(read_resized(paths[0], lambda _: size)[0]).save(tmp_path / "a.jpg", quality=95)
     compressed = detector(tmp_path / "a.jpg").boxes

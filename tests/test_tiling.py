@@ -11,6 +11,7 @@ from yolo import Detector
 from yolo.config.detect import DetectParams
 from yolo.config.networks.yolo import YoloParams
 from yolo.core.anchors import Grid
+from yolo.core.pictures import resized
 from yolo.core.placement import Placement
 from yolo.core.scaling import Scaling
 from yolo.core.spec import new_spec
@@ -18,7 +19,7 @@ from yolo.core.tiling import spans
 from yolo.errors import UserError
 
 SIDE = 24  # of the squares that the network knows
-SCENES = Scaling(image_size=256, largest_scene=128)
+SCENES = Scaling(image_size=256, smallest_scene=128, largest_scene=128)
 
 
 def spec_of(scaling=SCENES, **changes):
@@ -78,12 +79,11 @@ def assert_each_found_once(found, boxes, tolerance):
         (Scaling(image_size=256, min_scale=0.5), (4000, 3000), [0.5]),
         (SCENES, (160, 90), [1.6]),
         (SCENES, (1024, 90), [0.25, 2]),
+        (SCENES, (32, 20), [2, 8]),
     ],
 )
-def test_a_picture_gets_its_scale_and_extraction_changes_none(scaling, size, expected):
+def test_a_picture_gets_its_scales(scaling, size, expected):
     assert scaling.scales(size) == pytest.approx(expected)
-    again = scaling.after_extraction().scales(scaling.extracted_size(size))
-    assert np.multiply(again, expected[-1]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -123,6 +123,29 @@ def test_the_same_scene_in_more_detail_is_shrunk():
     found = (fitted := detector())(pixels)
     assert found.scale == 0.25 and len(fitted.inputs) == 2
     assert_each_found_once(found, boxes, tolerance=6)
+
+
+@pytest.mark.parametrize(("side", "scale"), [(SIDE // 2, 2), (SIDE // 4, 4)])
+def test_a_smaller_picture_is_a_part_of_the_scene_or_all_of_it(side, scale):
+    pixels, boxes = scene(64, 48, side)
+    found = detector()(pixels)
+    assert found.scale == scale
+    assert_each_found_once(found, boxes, tolerance=1)
+
+
+@pytest.mark.parametrize(
+    ("size", "side"), [((64, 48), 12), ((128, 96), 12), ((512, 300), 12), ((512, 300), 48)]
+)
+def test_an_extracted_picture_is_seen_as_its_original_is(size, side, tmp_path):
+    pixels, _ = scene(*size, side)
+    Image.fromarray(resized(pixels, SCENES.extracted_size(size))).save(
+        copy := tmp_path / "copy.png"
+    )
+    of_original, of_copy = detector(), detector()
+    of_copy.source_sizes = {copy: size}
+    expected, found = of_original(pixels), of_copy(copy)
+    assert of_copy.inputs == of_original.inputs
+    assert_each_found_once(expected, found.boxes * size[0] / found.size[0], tolerance=1)
 
 
 def test_a_model_of_large_objects_always_shrinks_and_the_scale_can_be_given():

@@ -126,13 +126,14 @@ def test_a_rare_class_is_seen_more_often():
 
 
 def test_the_length_grows_with_objects_and_classes_unless_it_is_given():
-    def steps(objects, classes, epoch_steps=10, **params):
+    def steps(objects, classes, epoch_steps=100, **params):
         truth = truth_of([[0, 0, 9, 9]] * objects, labels=np.arange(objects) % classes)
         return epoch_steps * epoch_count(truth, epoch_steps, TrainParams(**params))
 
-    assert steps(16, 1, epoch_steps=1) >= 200
+    assert steps(16, 1, epoch_steps=1) == 400
+    assert steps(30000, 1, epoch_steps=20) == 50 * 20
     assert steps(100, 1) < steps(3000, 1) < steps(3000, 12) < steps(30000, 12)
-    assert steps(3000, 1, epochs=7) == 70
+    assert steps(3000, 1, epochs=7) == 700
 
 
 def test_training_on_crops_says_so_and_repeats_its_bytes(trained, sample, capsys):

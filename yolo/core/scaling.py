@@ -20,34 +20,33 @@ class Scaling(Schema):
 
     image_size: int = Field(ge=1, le=MAX_IMAGE_SIZE)  # the long side
     min_scale: float = Field(default=0, ge=0, le=MAX_SCALE)
-    # The long side of the largest training picture, or 0 if the objects fill their pictures.
+    # The long sides of the training pictures, or 0 if the objects fill those.
+    smallest_scene: NonNegativeInt = 0
     largest_scene: NonNegativeInt = 0
 
     def scales(self, size: Size) -> list[float]:
-        """One; or two, rising, for a picture larger than any that was trained on.
+        """One; or two, rising, for a picture that is larger or smaller than all in training.
 
-        That one shows either the same scene in more detail, or more of the scene.
+        That one shows the same scene at another resolution, or else more or less of the scene.
         """
-        side, largest = max(size), self.largest_scene
-        if not largest or side <= SAME_SIZE * largest:
+        side = max(size)
+        nearest = min(max(side, self.smallest_scene), self.largest_scene or side)
+        if max(side, nearest) <= SAME_SIZE * min(side, nearest):
             return [self._scale(side)]
-        return [self._scale(largest) * largest / side, self._scale(largest)]
+        return sorted([self._scale(nearest) * nearest / side, self._scale(nearest)])
 
     def extracted_size(self, size: Size) -> Size:
         return scaled(size, self.scales(size)[-1])
-
-    def after_extraction(self) -> Self:
-        """The same rule, for pictures that have their `extracted_size` already."""
-        largest = self.largest_scene and round(self.largest_scene * self._scale(self.largest_scene))
-        return self.model_copy(update={"min_scale": 1, "largest_scene": largest})
 
     def fitted_to(self, objects: Truth, image_sizes: Array, source_sizes: Array) -> Self:
         """From a training split. `objects` are in the pixels of `image_sizes` [N, 2]."""
         shares = (
             np.sqrt(sizes(objects.boxes).prod(axis=1)) / image_sizes.max(axis=1)[objects.images]
         )
-        is_scene = len(objects) and np.median(shares) < FRAMED_OBJECT
-        return self.model_copy(update={"largest_scene": int(source_sizes.max()) if is_scene else 0})
+        if not len(objects) or np.median(shares) >= FRAMED_OBJECT:
+            return self
+        sides = source_sizes.max(axis=1).tolist()
+        return self.model_copy(update={"smallest_scene": min(sides), "largest_scene": max(sides)})
 
     def _scale(self, side: int) -> float:
         return max(self.image_size / side, self.min_scale)

@@ -110,7 +110,8 @@ class ModelSpec(Schema):
         for grid in self.grids:
             if width % grid.cell or height % grid.cell:
                 raise ValueError(f"grids: a cell of {grid.cell} does not divide {width} x {height}")
-        if self.keeps_shape and not (self.scaling and self.params.keeps_shape):
+        can_pad = self.params.keeps_shape and self.stride <= self.image_size
+        if self.keeps_shape and not (self.scaling and can_pad):
             raise ValueError("keeps_shape: needs `scaling`, and a network that takes any size")
         cells = [grid.cell for grid in self.grids]
         if "grid_size" not in self.params.overridden and cells != self.params.grid_size:

@@ -72,7 +72,8 @@ class Detector:
         if scale != "auto" and not engine.spec.keeps_shape:
             size = "{} x {}".format(*engine.spec.input_size)
             raise UserError(f"scale: this model stretches every picture to {size}")
-        self.scaling, self._scale = engine.spec.scaling, scale
+        self._scale = scale
+        self.source_sizes: dict[Path, Size] = {}  # of files that are resized copies
         self.engine, self.threshold, self._workers = engine, threshold, workers
         self.classes, self._has_warned = engine.spec.classes, False
 
@@ -148,38 +149,40 @@ class Detector:
             found = self._detect([item for item in batch if isinstance(item, _Decoded)])
             yield from (next(found) if isinstance(item, _Decoded) else item for item in batch)
 
-    def _input_sizes(self, size: Size) -> list[Size]:
-        """What the network sees a picture at: one size, or two to choose from."""
+    def _input_sizes(self, picture: Picture, size: Size) -> list[Size]:
+        """What the network sees it at: one size, or two to choose from."""
         spec = self.engine.spec
-        if not (spec.keeps_shape and self.scaling):
+        size = self.source_sizes.get(picture, size) if isinstance(picture, Path) else size
+        if not spec.scaling:
             return [spec.input_size]
         if self._scale == "fit":
             return [scaled(size, spec.image_size / max(size))]
-        scales = self.scaling.scales(size) if self._scale == "auto" else [self._scale]
-        return [scaled(size, scale) for scale in scales]
-
-    def _decoded_size(self, size: Size) -> Size:
-        """As extraction has it, except that tiles are enlarged one at a time."""
-        spec = self.engine.spec
-        if self.scaling and not spec.keeps_shape:
-            return self.scaling.extracted_size(size)
-        largest = self._input_sizes(size)[-1]
-        return min(largest, size, key=math.prod) if spec.keeps_shape else largest
+        scales = spec.scaling.scales(size) if self._scale == "auto" else [self._scale]
+        return [scaled(size, scale) for scale in scales[: 2 if spec.keeps_shape else 1]]
 
     def _read(self, picture: Picture) -> "_Decoded | BadPicture":
+        spec = self.engine.spec
+
+        def decoded_size(size: Size) -> Size:
+            """Tiles are enlarged one at a time."""
+            largest = self._input_sizes(picture, size)[-1]
+            return min(largest, size, key=math.prod) if spec.keeps_shape else largest
+
         try:
-            pixels, header = read_resized(picture, self._decoded_size)
+            pixels, header = read_resized(picture, decoded_size)
         except BadPicture as error:
             return error
-        return _Decoded(pixels, header.upright, self._input_sizes(header.upright))
+        if not spec.keeps_shape:  # from the size at which it was extracted, as in training
+            return _Decoded(pixels, header.upright, [spec.input_size])
+        return _Decoded(pixels, header.upright, self._input_sizes(picture, header.upright))
 
     def _pixel_count(self, item: "Path | _Decoded | BadPicture") -> int:
         """What it takes to hold and to run, so that large pictures come one at a time."""
-        with suppress(BadPicture):  # reading it says why
-            if not isinstance(item, BadPicture):
-                size = read_header(item).upright if isinstance(item, Path) else item.size
-                return max(math.prod(self._input_sizes(size)[-1]), MIN_PIXEL_COUNT)
-        return MIN_PIXEL_COUNT
+        sizes = item.input_sizes if isinstance(item, _Decoded) else []
+        if isinstance(item, Path):
+            with suppress(BadPicture):  # reading it says why
+                sizes = self._input_sizes(item, read_header(item).upright)
+        return max([MIN_PIXEL_COUNT, *map(math.prod, sizes)])
 
     def _detect(self, batch: list["_Decoded"]) -> Iterator[Prediction]:
         spec, run = self.engine.spec, partial(self._run, self.threshold)

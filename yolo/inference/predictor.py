@@ -7,30 +7,30 @@ import numpy as np
 
 from yolo.config.detect import DEFAULT_THRESHOLD, DetectParams
 from yolo.config.settings import Settings
-from yolo.core.boxes import Detections
+from yolo.core.boxes import Array, Detections
 from yolo.inference.detector import Detector
 from yolo.utils.progress import progress_bar
 
 
 class Predictor:
     def __init__(
-        self,
-        path: Path | str,
-        params: DetectParams | None = None,
-        settings: Settings | None = None,
-        *,
-        extracted: bool = False,
+        self, path: Path | str, params: DetectParams | None = None, settings: Settings | None = None
     ) -> None:
-        """The files are a dataset's own, unless they were `extracted` for this model."""
         self._detector = Detector.load(path, params=params, settings=settings)
-        if extracted and (scaling := self._detector.scaling):
-            self._detector.scaling = scaling.after_extraction()
         self.spec, self.device = self._detector.engine.spec, self._detector.engine.device
 
     def predict(
-        self, files: Sequence[Path | str], min_score: float = DEFAULT_THRESHOLD
+        self,
+        files: Sequence[Path | str],
+        min_score: float = DEFAULT_THRESHOLD,
+        source_sizes: Array | None = None,
     ) -> Detections:
-        """Boxes are in each upright picture's own pixels; `images` are positions in `files`."""
+        """Boxes are in each upright picture's own pixels; `images` are positions in `files`.
+
+        Extracted files get the scale of their originals, whose `source_sizes` are [N, 2].
+        """
+        sizes = [] if source_sizes is None else map(tuple, source_sizes.tolist())
+        self._detector.source_sizes = dict(zip(map(Path, files), sizes, strict=False))
         self._detector.threshold = min_score
         found = list(
             progress_bar(self._detector.stream(files), total=len(files), unit="image", delay=2)

@@ -41,7 +41,7 @@ def transfer_weights(spec: ModelSpec, source: Network, path: Path, will_train: b
     if not will_train:
         _require_scorable(earlier, path, same_slots, knows_any=new != spec.classes)
         inherited += ["refines_edges", "symmetric", "flip_consistency", "global_context"]
-        if spec.keeps_shape:
+        if spec.params.keeps_shape:
             inherited += ["keeps_shape", "window"]
         if not earlier.keeps_shape:  # it goes on stretching pictures as it did
             inherited.append("scaling")

@@ -23,7 +23,8 @@ def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams)
     network, box_sizes = network_class(params.name), sizes(manifest.truth.objects.boxes)
     spec = network.plan(params, manifest.classes, manifest.scaling.image_size, box_sizes)
     path = network.starting_weights(params)
-    if params.keeps_shape:
+    # Odd cells, such as 25, would pad a picture to several times its size.
+    if params.keeps_shape and spec.stride <= spec.image_size:
         window = window_size(manifest.sizes, recipe.crop_size, spec.stride)
         sees_whole = bool((manifest.sizes.mean(axis=0) < SAME_SIZE * np.array(window)).all())
         shape = {"keeps_shape": True, "window": window, "global_context": sees_whole}
