@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 
 from yolo.cli.predict.inputs import Frame, Source, video_name
 from yolo.cli.predict.writers import Write
+from yolo.core.boxes import sizes
 from yolo.core.pictures import read_upright
 from yolo.errors import UserError
 from yolo.inference.detector import Prediction
@@ -19,10 +20,13 @@ from yolo.report.fonts import font, short
 
 COLOURS = ("#d62728", "#1f77b4", "#1b8a2f", "#c75b00", "#8445bf", "#00838f", "#c2185b", "#6d4c41")
 JPEG_QUALITY = 92
+MAX_OBJECTS_A_SIDE = 12
 
 
 def draw(picture: Image.Image, found: Prediction) -> Image.Image:
     pen, side = ImageDraw.Draw(picture), sum(picture.size) / 2
+    if len(found):  # in a large picture, captions to its scale would hide small objects
+        side = min(side, MAX_OBJECTS_A_SIDE * float(np.median(sizes(found.boxes).max(axis=1))))
     letters, line = font(max(11, round(side / 45))), max(1, round(side / 300))
     detections = zip(found.boxes.tolist(), found.labels, found.names, found.scores, strict=True)
     for box, label, name, score in reversed(list(detections)):  # the best on top
