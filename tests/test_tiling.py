@@ -179,3 +179,10 @@ def test_large_pictures_are_read_one_at_a_time():
 
     next(detector().stream(pictures()))
     assert taken == [0]
+
+
+def test_the_limit_on_detections_follows_what_a_tile_shows():
+    assert spec_of(max_objects=200).max_detections == 600
+    assert spec_of(max_objects=200, window=(256, 256)).max_detections == 8 * 600
+    huge = Scaling(image_size=256, min_scale=1, smallest_scene=20_000, largest_scene=20_000)
+    assert spec_of(huge, max_objects=50_000).max_detections == 3000

@@ -1,6 +1,6 @@
 """Params that suit a dataset, from the sizes of its training pictures and boxes alone.
 
-docs/planning.md gives the rules, and what each was measured to be worth.
+docs/planning.md gives the rules.
 """
 
 from dataclasses import replace

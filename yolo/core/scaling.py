@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import Field
 
 from yolo.config.fields import MAX_IMAGE_SIZE, MAX_SCALE
 from yolo.config.schema import Schema
@@ -21,8 +21,8 @@ class Scaling(Schema):
     image_size: int = Field(ge=1, le=MAX_IMAGE_SIZE)  # the long side
     min_scale: float = Field(default=0, ge=0, le=MAX_SCALE)
     # The long sides of the training pictures, or 0 if the objects fill those.
-    smallest_scene: NonNegativeInt = 0
-    largest_scene: NonNegativeInt = 0
+    smallest_scene: int = Field(default=0, ge=0, lt=2**31)
+    largest_scene: int = Field(default=0, ge=0, lt=2**31)
 
     def scales(self, size: Size) -> list[float]:
         """One; or two, rising, for a picture that is larger or smaller than all in training.

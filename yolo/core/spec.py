@@ -27,6 +27,7 @@ MAX_SLOTS = 2**23
 MAX_VALUES = 2**30  # of one image, in the output or in any feature map
 MAX_TILE_SIDE = 2048  # about 1 GB of feature maps
 MAX_TILE_VALUES = 2**26  # in the output
+MANY_OBJECTS = 1000  # in a tile; more make box voting slow
 WINDOWS_PER_TILE = 4  # along a side, so that the overlap of one window costs little
 
 Mean = Annotated[float, Field(ge=-1000, le=1000)]
@@ -93,10 +94,13 @@ class ModelSpec(Schema):
 
     @property
     def expected_objects(self) -> int:
-        """At most, in one input. A tile can show more of a scene than a training picture did."""
+        """At most, in one input. A tile shows more of a scene than a training picture, or less."""
         if not (self.keeps_shape and self.scaling and self.scaling.largest_scene):
             return self.max_objects
-        return int(self.max_objects * max(1, (self.tile_side / self.image_size) ** 2 / 2))
+        largest = max(self.scaling.extracted_size((self.scaling.largest_scene, 1)))
+        more = max(1, (self.tile_side / self.image_size) ** 2 / 2)
+        less = (2 * self.tile_side / largest) ** 2  # of a huge picture, with room for a cluster
+        return int(min(more * self.max_objects, max(MANY_OBJECTS, less * self.max_objects)))
 
     @property
     def max_detections(self) -> int:
