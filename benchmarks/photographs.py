@@ -1,4 +1,4 @@
-"""coco-subset with the default params, and with the quicker settings of docs/training.md."""
+"""coco-subset with the default params, its plan's, and the fast setting of docs/training.md."""
 
 from argparse import ArgumentParser
 from functools import partial
@@ -9,7 +9,9 @@ from benchmarks.ours import train_ours
 from benchmarks.runs import remembered
 
 FAST = ["train.epochs=10", "detect.mirror=false", "data.image_size=192"]
-SETTINGS = {f"default-{seed}": [f"train.seed={seed}"] for seed in range(3)} | {"fast": FAST}
+PLANNED = ["data.image_size=384", "model.anchors=auto"]  # what `yolo-dvc plan` changes
+SETTINGS = {f"default-{seed}": [f"train.seed={seed}"] for seed in range(3)}
+SETTINGS |= {"planned": PLANNED, "fast": FAST}
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from yolo.core.pictures import read_resized
 from yolo.errors import UserError
 from yolo.inference.predictor import Predictor
 
-WIDE = (400, 180)
+WIDE = (400, 294)  # the shape of the first sample picture, which the model must recognise
 
 
 @pytest.fixture
