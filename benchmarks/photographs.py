@@ -9,7 +9,7 @@ from benchmarks.ours import train_ours
 from benchmarks.runs import remembered
 
 FAST = ["train.epochs=10", "detect.mirror=false", "data.image_size=192"]
-PLANNED = ["data.image_size=384", "model.anchors=auto"]  # what `yolo-dvc plan` changes
+PLANNED = ["data.image_size=384", "model.anchors=auto", "detect.nms_iou=0.55"]  # by `yolo-dvc plan`
 SETTINGS = {f"default-{seed}": [f"train.seed={seed}"] for seed in range(3)}
 SETTINGS |= {"planned": PLANNED, "fast": FAST}
 

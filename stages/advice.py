@@ -10,14 +10,14 @@ from yolo.config.train import TrainParams
 from yolo.core.manifest import Manifest
 from yolo.planner import plan, scales_of
 
-FAR_SCALE, FAR_COST = 1.75, 3  # factors
+FAR_SCALE, FAR_GRID, FAR_COST = 1.4, 3.5, 3  # factors
 MAIN_KEYS = "data.image_size", "data.min_scale", "model.grid_size", "train.crop_size"
 
 logger = logging.getLogger("yolo.plan")
 
 
 def advise(train: Manifest, model: ModelParams, recipe: TrainParams) -> None:
-    if not model.keeps_shape or recipe.epochs == 0:
+    if not model.keeps_shape or recipe.epochs == 0 or train.synthetic:
         return
     objects, scales = train.truth.objects, scales_of(train.scaling, train.source_sizes)
     original = replace(objects, boxes=objects.boxes / scales[objects.images, None])
@@ -26,8 +26,8 @@ def advise(train: Manifest, model: ModelParams, recipe: TrainParams) -> None:
     window = np.minimum(train.sizes.mean(axis=0), recipe.crop_size or np.inf).prod()
     finest = np.min(planned.choices["model.grid_size"].value)  # type: ignore[call-overload]
     faults = {
-        f"the objects are {zoom:.1f} times too small": zoom > FAR_SCALE and planned.crop_size,
-        "the grid is too coarse for them": model.grid_size[0] * zoom > 2 * FAR_SCALE * finest,
+        f"the objects are {zoom:.1f} times too small": zoom > FAR_SCALE,
+        "the grid is too coarse for them": model.grid_size[0] * zoom > FAR_GRID * finest,
         "crops would train several times sooner": 0 < FAR_COST * planned.crop_size**2 < window,
     }
     if found := [fault for fault, applies in faults.items() if applies]:

@@ -99,7 +99,7 @@ def extraction(objects, sizes, scaling):
 
 
 def test_params_that_are_far_from_the_plan_are_said_to_be(sample, caplog):
-    advise(replace(sample.train), YoloParams(), TrainParams())
+    advise(sample.train, YoloParams(), TrainParams())
     assert not caplog.messages
     drone = scattered([(4000, 3000)] * 30, 48)
     advise(extraction(*drone, Scaling(image_size=256)), YoloParams(), TrainParams())
