@@ -12,7 +12,7 @@ from yolo.core.boxes import Array, Size, Truth, sizes
 # Of the picture's long side. A photograph is framed around an object this large, whatever the
 # camera's resolution. Smaller ones lie in a scene, of which a larger picture may show more.
 FRAMED_OBJECT = 0.25
-SAME_SIZE = 1.25  # the network takes such a change of scale in its stride
+SAME_SIZE = 1.25  # training augments the scale by about this factor
 
 
 class Scaling(Schema):
