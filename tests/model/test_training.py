@@ -108,6 +108,7 @@ def test_a_step_reads_nothing_back_and_has_no_loop_over_images(
             return operation(*args, **(kwargs or {}))
 
     def recorded(*args, step=Trainer.step):
+        assert "_anchor_table" in vars(args[1].slots)  # its copy to a GPU would wait
         steps.append([])
         with Recorder():
             return step(*args)

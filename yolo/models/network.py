@@ -122,6 +122,7 @@ class Network(nn.Module, ABC):
                 self._slots.clear()
             with torch.inference_mode(False):  # or they could never be used in training
                 slots = self._slots[key] = Slots(spec.grids, *key, spec.expected_objects)
+                _ = slots.anchors  # copied to the device now, or a training step would wait for it
         return slots
 
     def normalised(self, images: Tensor) -> Tensor:
