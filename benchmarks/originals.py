@@ -6,12 +6,11 @@ import numpy as np
 
 from yolo.config.data import DataParams
 from yolo.config.settings import load_settings
-from yolo.core.boxes import Truth
 from yolo.core.manifest import Manifest
 from yolo.core.pictures import read_header
 from yolo.core.scaling import Scaling
 from yolo.data.classes import choose_classes
-from yolo.data.selection import select
+from yolo.data.selection import select, truth_of
 from yolo.data.sources import open_source
 from yolo.data.splits import choose_splits
 
@@ -25,8 +24,6 @@ def originals(source: Path, params: DataParams) -> tuple[Manifest, Manifest]:
         def manifest(split: str) -> Manifest:
             chosen = select(split, splits[split], classes, params).chosen
             found = [entry.image.find() for entry in chosen]
-            table = np.array([(n, *box) for n, entry in enumerate(chosen) for box in entry.boxes])
-            images, labels = table[:, :2].astype(int).T
             sizes = np.array([read_header(picture.path).upright for picture in found])
             return Manifest(
                 folder=source,
@@ -36,7 +33,7 @@ def originals(source: Path, params: DataParams) -> tuple[Manifest, Manifest]:
                 sizes=sizes,
                 source_names=[picture.name for picture in found],
                 source_sizes=sizes,
-                truth=Truth(images, labels, table[:, 2:6], table[:, 7].astype(bool)),
+                truth=truth_of(chosen),
                 synthetic=dataset.synthetic,
             )
 

@@ -12,9 +12,8 @@ from yolo.app import paths
 from yolo.cli.project import require_project
 from yolo.config.data import DataParams
 from yolo.config.settings import load_settings
-from yolo.core.boxes import Truth
 from yolo.data.classes import choose_classes
-from yolo.data.selection import select
+from yolo.data.selection import select, truth_of
 from yolo.data.sources import open_source
 from yolo.data.splits import choose_splits
 from yolo.errors import UserError, listing
@@ -96,8 +95,6 @@ def _plan_source(source: Path, params: DataParams) -> tuple[Choices, list[str]]:
     chosen = [one for one in train.chosen if one.has_object]
     if not chosen:
         raise UserError(f"{source}: no usable training box. {listing(train.faults, 5, '; ')}")
-    table = np.array([(n, *box) for n, one in enumerate(chosen) for box in one.boxes])
-    images, labels = table[:, :2].astype(int).T
-    objects = Truth(images, labels, table[:, 2:6], table[:, 7] > 0).objects
+    objects = truth_of(chosen).objects
     choices = plan(objects, np.array([one.frame for one in chosen])).choices
     return choices, [classes.names[label] for label in np.unique(objects.labels)]

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+
 from yolo.config.data import DataParams
+from yolo.core.boxes import Truth
 from yolo.core.pictures import BadPicture, read_header
 from yolo.data.classes import Classes
 from yolo.data.dataset import Annotation, LabelledImage
@@ -91,6 +94,13 @@ def select(
     # By name, so that the order of the label files changes nothing.
     selection.chosen.sort(key=lambda chosen: (chosen.image.base_name, chosen.image.name))
     return selection
+
+
+def truth_of(chosen: list[Chosen]) -> Truth:
+    """Their boxes, in the pixels of their frames. At least one has a box."""
+    table = np.array([(n, *box) for n, entry in enumerate(chosen) for box in entry.boxes])
+    images, labels = table[:, :2].astype(int).T
+    return Truth(images, labels, table[:, 2:6], table[:, 7].astype(bool))
 
 
 def shuffled(chosen: list[Chosen], params: DataParams) -> list[Chosen]:
