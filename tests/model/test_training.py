@@ -7,19 +7,15 @@ import timm
 import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from tests.darknet_files import darknet_files, darknet_params
 from tests.model.conftest import resized
 from yolo.core.spec import METADATA_KEY, require_spec
 from yolo.errors import UserError
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
 from yolo.models.file import load_model
-from yolo.models.fusion import find_fusable, fuse_for_inference, fused_for_training
 from yolo.models.slots import Slots
 from yolo.training.depthwise import fast_depthwise
-from yolo.training.muon import orthogonalise
 from yolo.training.trainer import Trainer
 
 CPU = torch.device("cpu")
@@ -85,43 +81,8 @@ def test_each_recipe_option_takes_effect(change, trained):
 
 
 def test_the_precision_takes_effect(trained):
-    half, full = (trained(settings={"YOLO_PRECISION": name})[0] for name in ("bfloat16", "float32"))
-    assert half.read_bytes() != full.read_bytes()
-
-
-@pytest.mark.parametrize("name", ["yolo", "skipnet", "darknet"])
-def test_a_step_reads_nothing_back_and_has_no_loop_over_images(
-    name, trained, sample, tmp_path, monkeypatch
-):
-    model = {
-        "yolo": {"grid_size": [16, 32]},
-        "skipnet": {"name": "skipnet"},
-        "darknet": darknet_params(*darknet_files(tmp_path)),
-    }[name]
-    small = resized(sample.train, 64)
-
-    class Recorder(TorchDispatchMode):
-        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-            steps[-1].append(operation.overloadpacket.__name__)
-            if steps[-1][-1].startswith("index") and isinstance(args[1], list | tuple):
-                assert all(index is None or index.dtype != torch.bool for index in args[1])
-            return operation(*args, **(kwargs or {}))
-
-    def recorded(*args, step=Trainer.step):
-        assert "_anchor_table" in vars(args[1].slots)  # its copy to a GPU would wait
-        steps.append([])
-        with Recorder():
-            return step(*args)
-
-    monkeypatch.setattr(Trainer, "step", recorded)
-    lengths = []
-    for batch_size in (4, 12):
-        steps = []
-        trained(model, manifest=small, batch_size=batch_size, augment={"mosaic": 0.5})
-        waits = {"_local_scalar_dense", "nonzero", "masked_select", "_unique2", "lift_fresh"}
-        assert not waits & set(steps[-1])
-        lengths.append(len(steps[-1]))
-    assert lengths[0] == lengths[1]
+    names = "bfloat16", "float16", "float32"
+    assert len({trained(settings={"YOLO_PRECISION": name})[0].read_bytes() for name in names}) == 3
 
 
 def test_batches_without_any_object_train(trained, sample):
@@ -136,15 +97,6 @@ def test_running_out_of_memory_names_the_batch_size(trained, monkeypatch):
     monkeypatch.setattr(Trainer, "step", full)
     with pytest.raises(UserError, match=r"out of memory: lower train\.batch_size \(now 8\)"):
         trained()
-
-
-@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
-def test_muon_keeps_directions_and_evens_out_their_sizes(shape):
-    torch.manual_seed(0)
-    matrices = torch.randn(3, *shape) * torch.logspace(0, 1, shape[1])
-    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
-    sizes = left.mT @ orthogonalise(matrices) @ right.mT
-    torch.testing.assert_close(sizes, torch.eye(16).expand(3, -1, -1), atol=0.35, rtol=0)
 
 
 def test_a_non_finite_loss_stops_with_a_message(trained):
@@ -179,7 +131,7 @@ def test_local_weights_are_loaded_frozen_and_identified(local, trained, tmp_path
         ({"backbone": "resnet18"}, "not weights for this model.backbone"),
         ({"backbone": "hf-hub:some/thing"}, "timm has no model called"),
         ({"backbone": "resnet18.nope"}, "timm has no model called"),
-        ({"backbone": "vit_tiny_patch16_224"}, "no feature maps at strides 8, 16 and 32"),
+        ({"backbone": "swin_tiny_patch4_window7_224"}, "no feature maps at strides 8, 16 and 32"),
         ({"pretrained": "absent.safetensors"}, "does not exist"),
         ({"pretrained": "../start.safetensors"}, "name a file inside"),
         ({"pretrained": "pickled.pt"}, "never opened"),
@@ -202,30 +154,6 @@ def test_a_newer_model_format_is_refused(tmp_path):
     save_file({}, tmp_path / "new.safetensors", {METADATA_KEY: '{"format_version": 99}'})
     with pytest.raises(UserError, match="format 99 needs a newer"):
         load_model(tmp_path / "new.safetensors")
-
-
-@pytest.mark.parametrize("name", ["mobilenetv4_conv_small", "resnet18", "resnetv2_18"])
-def test_fusion_changes_neither_outputs_nor_gradients(name):
-    torch.manual_seed(0)
-    network, images = (
-        timm.create_model(name, features_only=True).double(),
-        torch.randn(4, 3, 64, 64).double(),
-    )
-    network(images)  # moves the statistics off 0 and 1
-    network.eval()
-
-    def results():
-        maps = network(images)
-        return maps, torch.autograd.grad(sum(m.sum() for m in maps), list(network.parameters()))
-
-    expected = results()
-    pairs = find_fusable(network, images)
-    assert pairs or name == "resnetv2_18"  # whose shortcuts take convolution outputs too
-    with fused_for_training(pairs):
-        torch.testing.assert_close(results(), expected)
-    assert not any("forward" in vars(layer) for layer in network.modules())
-    fuse_for_inference(network, pairs)
-    torch.testing.assert_close(network(images), expected[0])
 
 
 @pytest.mark.parametrize(

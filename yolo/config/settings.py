@@ -15,6 +15,7 @@ def _usable_cores() -> int:
 
 
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+Precision = Literal["auto", "float32", "bfloat16", "float16"]
 
 
 class Placement(Schema):
@@ -23,7 +24,7 @@ class Placement(Schema):
 
 class Settings(Schema):
     device: Device = Field("auto", alias="YOLO_DEVICE")
-    precision: Literal["auto", "float32", "bfloat16"] = Field("auto", alias="YOLO_PRECISION")
+    precision: Precision = Field("auto", alias="YOLO_PRECISION")
     workers: PositiveInt = Field(default_factory=_usable_cores, alias="YOLO_WORKERS")
     cache: Path = Field(user_cache_path("yolo-dvc"), alias="YOLO_CACHE")
     image_memory_gb: NonNegativeFloat | None = Field(None, alias="YOLO_IMAGE_MEMORY_GB")

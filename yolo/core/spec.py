@@ -18,7 +18,7 @@ from yolo.core.scaling import SAME_SIZE, Scaling
 from yolo.errors import UserError
 from yolo.utils.text import check_size
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 METADATA_KEY = "yolo-dvc"  # one key, because safetensors orders several at random
 MAX_WEIGHTS = 500_000_000  # an ONNX file ends at 2 GB
 MAX_SPEC_BYTES = 4 * 2**20
@@ -65,6 +65,8 @@ class ModelSpec(Schema):
     window: tuple[Side, Side] | None = None  # the width and height of its input in training
     keeps_shape: bool = False  # it takes any size; or else every picture is stretched to `window`
     global_context: bool = True  # it uses the whole input's mean, which a crop would not show
+    # Formats 1 to 5 lack this.
+    has_attention: bool = False  # its time and memory then grow with the square of the pixels
 
     @property
     def known_classes(self) -> list[str]:

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from yolo.core.iou import area, intersection_and_union
-from yolo.models.batch import CROWD, Targets
+from yolo.models.batch import CROWD, Outputs, Targets
 from yolo.models.slots import Slots
 
 ANCHORS_PER_OBJECT = 2
@@ -16,10 +15,20 @@ def paired_iou(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
 
     torchvision's paired version indexes with a mask, which makes the host wait for the GPU.
     """
-    intersection, union = intersection_and_union(first.unbind(-1), second.unbind(-1))
-    low, high = first[..., :2].minimum(second[..., :2]), first[..., 2:].maximum(second[..., 2:])
-    union, hull = union + 1e-6, area(low.unbind(-1) + high.unbind(-1)) + 1e-6
-    return intersection / union, intersection / union - (hull - union) / hull
+    (low, high), (other_low, other_high) = first.split(2, -1), second.split(2, -1)
+    size, other_size = (high - low).relu(), (other_high - other_low).clamp(min=1e-3)
+    # Twice the sides of the overlap and of the hull. `minimum` and `maximum` have costly gradients.
+    gap, total = (first - second).abs().unflatten(-1, (2, 2)).sum(-2), size + other_size
+    intersection, hull = _area(torch.stack([total - gap, total + gap]).relu()) / 4
+    union = _area(size) + _area(other_size) - intersection
+    iou = intersection / union
+    return iou, iou - 1 + union / hull
+
+
+def _area(sizes: Tensor) -> Tensor:
+    """`prod` would make the host wait for the GPU in the backward pass."""
+    width, height = sizes.unbind(-1)
+    return width * height
 
 
 @torch.no_grad()
@@ -32,34 +41,49 @@ def assign(slots: Slots, boxes: Tensor, scores: Tensor, targets: Targets) -> Ten
     low, high = targets.boxes.split(2, dim=-1)
     mismatch = ((high - low).clamp(min=1e-3)[:, :, None] / slots.anchors).log().square().sum(-1)
     anchors = mismatch.topk(min(ANCHORS_PER_OBJECT, len(slots.anchors)), largest=False).indices
-    candidates, inside = (t.flatten(2) for t in slots.around((low + high)[:, :, None] / 2, anchors))
+    candidates, inside = (
+        t.flatten(2) for t in slots.around(low.lerp(high, 0.5)[:, :, None], anchors)
+    )
 
     images = torch.arange(len(boxes), device=boxes.device)[:, None, None]
     iou, giou = paired_iou(boxes[images, candidates], targets.boxes[:, :, None])
     closeness = 1 + giou  # positive, and it still ranks boxes that miss a small object
-    alignment = (scores[images, candidates].sqrt() * iou**3 + 1e-6 * closeness) * inside
+    alignment = (scores[images, candidates].sqrt() * iou**3).add(closeness, alpha=1e-6) * inside
     alignment, picks = (alignment * (targets.labels >= 0)[..., None]).topk(SLOTS_PER_OBJECT)
 
     # A slot that two objects want goes to the one that ranks it first, then to the closer box.
     priority = closeness.gather(2, picks)
-    priority[..., 0] += 2
+    priority[..., 0].add_(2)
     priority = (priority * (alignment > 0)).flatten(1)
     chosen = candidates.gather(2, picks).flatten(1)
-    best = torch.zeros_like(scores).scatter_reduce(1, chosen, priority, "amax")
+    best = torch.full_like(scores, 1e-9).scatter_reduce(1, chosen, priority, "amax")  # over 0
     objects = torch.arange(priority.shape[1], device=boxes.device) // SLOTS_PER_OBJECT
-    winners = objects.where((priority > 0) & (priority == best.gather(1, chosen)), -1)
+    winners = objects.where(priority == best.gather(1, chosen), -1)
     return torch.full_like(scores, -1, dtype=torch.long).scatter_reduce(1, chosen, winners, "amax")
+
+
+@torch.no_grad()
+def background_weights(outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
+    """[B, N]: how far the labels say that a slot without an object is empty, from 0 to 1.
+
+    They say nothing in an ignore region, or of what the model takes for an unlabelled class.
+    """
+    weights = (~in_ignore_regions(slots, targets)).float()
+    if targets.unlabelled is None:
+        return weights
+    return weights * (outputs.classes.softmax(-1) * (1 - targets.unlabelled[:, None])).sum(-1)
 
 
 def in_ignore_regions(slots: Slots, targets: Targets) -> Tensor:
     """[B, N]: whether a slot's cell has its centre in an ignore region, or holds a small one."""
     low, high = targets.boxes[..., None].split(2, dim=2)
+    middles = low.lerp(high, 0.5)
     regions = (targets.labels == CROWD)[..., None, None]
     masks = []
     for grid in slots.grids:
         centres = torch.arange(grid.cell / 2, max(slots.size), grid.cell, device=low.device)
-        covers = (centres >= low) & (centres <= high)
-        nearest = (centres - (low + high) / 2).abs() < grid.cell / 2
+        covers = centres.clamp(low, high) == centres
+        nearest = (centres - middles).abs() < grid.cell / 2
         columns, rows = ((covers | nearest) & regions).float().unbind(2)
         width, height = (side // grid.cell for side in slots.size)
         covered = (rows[..., :height].mT @ columns[..., :width] > 0)[..., None]

@@ -22,3 +22,4 @@ class Targets(NamedTuple):
 
     boxes: Tensor  # [B, M, 4]
     labels: Tensor  # [B, M]: a class from 0, PADDING or CROWD
+    unlabelled: Tensor | None = None  # [B, C]: 1 for a class that nobody looked for in that image

@@ -6,12 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from yolo.models.assign import SLOTS_PER_OBJECT, assign, in_ignore_regions, paired_iou
+from yolo.models.assign import SLOTS_PER_OBJECT, assign, paired_iou
 from yolo.models.batch import Outputs, Targets
 from yolo.models.slots import Slots
 
 BOX_WEIGHT = 5.0
-EDGE_WEIGHT = 5.0
 JITTER = 0.07  # of a box's size
 # Added to the objectness logit in training alone. It moves the best threshold to about 0.25.
 CALIBRATION = 0.55
@@ -21,6 +20,7 @@ def detection_loss(
     outputs: Outputs,
     targets: Targets,
     slots: Slots,
+    background: Tensor,
     softmax: bool = True,
     refine: Callable[[Tensor], Tensor] | None = None,
 ) -> Tensor:
@@ -31,33 +31,32 @@ def detection_loss(
     boxes [B, K, 4], which is trained on the positives.
     """
     boxes, logits = slots.decode(outputs.offsets), outputs.objectness + CALIBRATION
-    matched = assign(slots, boxes, logits.sigmoid(), targets)
-    positive, matched = matched >= 0, matched.clamp(min=0)
-    true_boxes = targets.boxes.take_along_dim(matched[..., None], dim=1)
-    true_labels = targets.labels.gather(1, matched).clamp(min=0)
+    scores = logits.detach().sigmoid()
+    matched = assign(slots, boxes, scores, targets)
+    positive, matched = (matched >= 0).float(), matched.clamp(min=0)
+    true_boxes, true_labels = _take(targets.boxes, matched), targets.labels.gather(1, matched)
+    true_labels, count = true_labels.clamp(min=0), positive.sum().clamp(min=1)
 
-    weights = _class_weights(true_labels, positive, outputs.classes.shape[-1])
-    iou, losses = _box_loss(boxes, true_boxes)
-    box = (losses * weights).sum()
-    if refine:
-        most = min(len(slots), SLOTS_PER_OBJECT * targets.labels.shape[1])
-        best = (positive + logits.sigmoid()).topk(most).indices
-        proposals, truths = (b.take_along_dim(best[..., None], 1) for b in (boxes, true_boxes))
+    weights = box_weights = _class_weights(true_labels, positive, outputs.classes.shape[-1])
+    if refine:  # its boxes join the first stage's, so that the two share their kernels
+        best = (positive + scores).topk(min(len(slots), SLOTS_PER_OBJECT * targets.labels.shape[1]))
+        proposals = _take(boxes.detach(), best.indices)
         # Boxes on training images are already accurate, so noise is added before refinement.
-        proposals = proposals.detach()
-        proposals = proposals + JITTER * _sides(proposals) * torch.randn_like(proposals)
-        _, losses = _box_loss(refine(proposals), truths)
-        box = box + (losses * weights.gather(1, best)).sum()
+        proposals = proposals.addcmul(_sides(proposals), torch.randn_like(proposals), value=JITTER)
+        boxes = torch.cat([boxes, refine(proposals)], dim=1)
+        true_boxes = torch.cat([true_boxes, _take(true_boxes, best.indices)], dim=1)
+        box_weights = torch.cat([weights, weights.gather(1, best.indices)], dim=1)
+    iou, box = _box_loss(boxes, true_boxes)
 
-    quality = iou.detach() * positive
-    objectness = F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
+    quality = iou.detach()[:, : len(slots)] * positive
+    counted = positive.maximum(background) / count
+    objectness = F.binary_cross_entropy_with_logits(logits, quality, counted, reduction="sum")
     classes = _class_loss(outputs.classes.flatten(0, 1), true_labels.flatten(), softmax)
-    parts = [
-        box,
-        (objectness * (positive | ~in_ignore_regions(slots, targets))).sum(),
-        (classes.view_as(positive) * weights).sum(),
-    ]
-    return torch.stack(parts) / positive.sum().clamp(min=1)
+    return torch.stack([(box * box_weights).sum(), objectness, classes.dot(weights.flatten())])
+
+
+def _take(boxes: Tensor, indices: Tensor) -> Tensor:
+    return boxes.gather(1, indices[..., None].expand(-1, -1, 4))
 
 
 def _class_loss(logits: Tensor, labels: Tensor, softmax: bool) -> Tensor:
@@ -72,7 +71,7 @@ def _box_loss(boxes: Tensor, true_boxes: Tensor) -> tuple[Tensor, Tensor]:
     iou, giou = paired_iou(boxes, true_boxes)
     # IoU is flat while one box lies inside the other, which leaves a small object's centre adrift.
     edges = ((boxes - true_boxes) / _sides(true_boxes)).abs().log1p().mean(-1)
-    return iou, BOX_WEIGHT * (1 - giou) + EDGE_WEIGHT * edges
+    return iou, BOX_WEIGHT * (1 - giou + edges)
 
 
 def _sides(boxes: Tensor) -> Tensor:
@@ -81,8 +80,7 @@ def _sides(boxes: Tensor) -> Tensor:
 
 
 def _class_weights(labels: Tensor, positive: Tensor, class_count: int) -> Tensor:
-    """Weights that average 1 over the positive slots, higher for the batch's rare classes."""
-    classes = torch.arange(class_count, device=labels.device)
-    members = labels.where(positive, -1)[..., None] == classes
-    weights = members.sum((0, 1)).clamp(min=1).rsqrt()[labels] * positive
-    return weights * positive.sum() / weights.sum().clamp(min=1e-6)
+    """Weights that sum to 1 over the positive slots, higher for the batch's rare classes."""
+    members = labels.view(-1, 1) == torch.arange(class_count, device=labels.device)
+    weights = (positive.flatten() @ members.float()).clamp(min=1).rsqrt()[labels] * positive
+    return weights / weights.sum().clamp(min=1e-6)

@@ -90,12 +90,16 @@ class Network(nn.Module, ABC):
         """`images` is [B, 3, H, W], RGB from 0 to 255."""
 
     @abstractmethod
-    def loss(self, outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
-        """A value for each of LOSS_PARTS."""
+    def loss(self, outputs: Outputs, targets: Targets, slots: Slots, background: Tensor) -> Tensor:
+        """A value for each of LOSS_PARTS. `background` is from `background_weights`."""
 
     @abstractmethod
     def freeze(self, stride: int) -> None:
         """Stop training the backbone's layers up to this stride."""
+
+    def transformer_rates(self) -> dict[Tensor, float]:
+        """For each weight of a transformer backbone, its share of the backbone's learning rate."""
+        return {}
 
     def accepts(self, size: Size) -> bool:
         """Whether it also runs at this size, which its cells divide."""
@@ -122,7 +126,6 @@ class Network(nn.Module, ABC):
                 self._slots.clear()
             with torch.inference_mode(False):  # or they could never be used in training
                 slots = self._slots[key] = Slots(spec.grids, *key, spec.expected_objects)
-                _ = slots.anchors  # copied to the device now, or a training step would wait for it
         return slots
 
     def normalised(self, images: Tensor) -> Tensor:
@@ -195,11 +198,23 @@ def _clipped(boxes: Tensor, size: Size) -> Tensor:
 
 def split_outputs(raw: Tensor, edges: Tensor | None = None) -> Outputs:
     """From [B, N, 5 + classes]."""
-    return Outputs(raw[..., :4], raw[..., 4], raw[..., 5:], edges)
+    offsets, objectness, classes = raw.split([4, 1, int(raw.shape[-1]) - 5], dim=-1)
+    return Outputs(offsets, objectness.squeeze(2), classes, edges)
 
 
 def parameters_of(layers: list[nn.Module]) -> set[Tensor]:
     return {weight for layer in layers for weight in layer.parameters()}
+
+
+def freeze_where(network: nn.Module, outputs: list[Tensor], used: bool) -> None:
+    """Stop training the weights that `outputs` depend on, or else the others.
+
+    Autograd knows which those are, whatever the architecture calls them.
+    """
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    gradients = torch.autograd.grad([one.sum() for one in outputs], weights, allow_unused=True)
+    for weight, gradient in zip(weights, gradients, strict=True):
+        weight.requires_grad_((gradient is None) == used)
 
 
 def dropout(features: Tensor, probability: float) -> Tensor:

@@ -1,7 +1,6 @@
 """A slot, or prior, is one anchor in one cell. Slots are ordered by grid, row, column, anchor."""
 
 import math
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -12,6 +11,7 @@ from yolo.core.boxes import Size
 MAX_LOG_SCALE = math.log(1000)  # keeps exp() finite
 MAX_REFINED = 2048
 REFINED_PER_OBJECT = 12  # twice the slots that an object is assigned
+NEIGHBOURS = [(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)]
 
 
 class Slots:
@@ -39,34 +39,38 @@ class Slots:
             count, cell_count = count + math.prod(shape), cell_count + math.prod(shape[:2])
 
         self.centres, self.sizes, self.cells = torch.cat(priors).to(device).split(2, dim=1)
+        self._half_sizes = self.sizes / 2
         self.flipped = torch.cat(flipped).to(device)  # each slot's index in the flipped image
         # How many of an image's boxes have their edges refined: one a cell, or more in a crowd.
         one_a_cell = (torch.tensor(0) + cell_count).clamp(max=MAX_REFINED)
         in_a_crowd = one_a_cell.clamp(min=REFINED_PER_OBJECT * max_objects)
         self.refined = in_a_crowd.minimum(torch.tensor(0) + count)
 
+        if not isinstance(size[0], Tensor):
+            self._prepare_assignment(device)
+
     def __len__(self) -> int:
         return len(self.centres)
 
-    @cached_property
-    def anchors(self) -> Tensor:
-        """[A, 2], across all grids."""
-        return self.sizes[self._anchor_table[:, -1]]
-
-    @cached_property
-    def _anchor_table(self) -> Tensor:
-        """For each anchor: its grid's cell, columns, rows and anchor count, and its first slot."""
+    def _prepare_assignment(self, device: torch.device) -> None:
+        """Copied to the device now, or a training step would wait for it."""
         table, first = [], 0
         for grid in self.grids:
-            shape = self.size[0] // grid.cell, self.size[1] // grid.cell, len(grid.anchors)
-            table += [(grid.cell, *shape, first + index) for index in range(len(grid.anchors))]
-            first += math.prod(shape)
-        return torch.tensor(table, device=self.centres.device)
+            columns, rows, count = *(side // grid.cell for side in self.size), len(grid.anchors)
+            layout = grid.cell, columns, rows, count, columns * count
+            table += [(*layout, first + index) for index in range(count)]
+            first += columns * rows * count
+        # For each anchor: its grid's cell, columns and rows, the slots from one column and from one
+        # row to the next, and its first slot.
+        self._anchor_table = torch.tensor(table, device=device)
+        self._neighbours = torch.tensor(NEIGHBOURS, device=device)
+        self.anchors = self.sizes[self._anchor_table[:, -1]]  # [A, 2], across all grids
 
     def decode(self, offsets: Tensor) -> Tensor:
         """[..., N, 4] of centre shifts in cells and log scales of the anchor, to boxes."""
-        centres = self.centres + offsets[..., :2] * self.cells
-        halves = self.sizes * offsets[..., 2:].clamp(max=MAX_LOG_SCALE).exp() / 2
+        shifts, log_scales = offsets.split(2, dim=-1)
+        centres = self.centres + shifts * self.cells
+        halves = self._half_sizes * log_scales.clamp(max=MAX_LOG_SCALE).exp()
         return torch.cat([centres - halves, centres + halves], dim=-1)
 
     def around(self, points: Tensor, anchors: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,9 +78,8 @@ class Slots:
 
         Returns their indices and whether each lies inside the image, both [..., 9].
         """
-        cell, columns, rows, count, first = self._anchor_table[anchors][..., None].unbind(-2)
-        steps = torch.arange(9, device=points.device)
-        column = (points[..., :1] / cell).long() + steps % 3 - 1
-        row = (points[..., 1:] / cell).long() + steps // 3 - 1
-        inside = (column >= 0) & (column < columns) & (row >= 0) & (row < rows)
-        return (first + (row * columns + column) * count) * inside, inside
+        table = self._anchor_table[anchors][..., None, :]
+        cell, limits, strides, first = table.split([1, 2, 2, 1], dim=-1)
+        cells = (points[..., None, :] / cell).long() + self._neighbours
+        inside = ((cells >= 0) & (cells < limits)).all(-1)
+        return (first[..., 0] + (cells * strides).sum(-1)) * inside, inside

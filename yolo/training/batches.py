@@ -86,4 +86,4 @@ class Batches:
         pixels = render(views, placements, lambda view: self.images[images[view]], size)
         color_jitter(pixels, params.color, generator)
         targets = targets_in(self._manifest.truth, images, views, placements)
-        return [torch.tensor(regions), torch.from_numpy(pixels), *targets]
+        return [torch.tensor(regions), torch.from_numpy(pixels), *targets[:2]]

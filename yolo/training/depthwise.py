@@ -73,7 +73,7 @@ class _Depthwise(torch.autograd.Function):
 def _input_gradient(
     gradient: Tensor, inputs: Tensor, weight: Tensor, stride: list[int], padding: list[int]
 ) -> Tensor:
-    dtype = weight.dtype if max(stride) > 1 else gradient.dtype
+    dtype = torch.float32 if max(stride) > 1 else gradient.dtype
     # torch.nn.grad.conv2d_input would lose channels-last. Only the shape of `like` is read.
     like = torch.empty_like(inputs, dtype=dtype)
     window = stride, padding, (1, 1), False, (0, 0), len(weight)

@@ -83,8 +83,9 @@ def data_parallel(model: nn.Module) -> nn.Module:
 
 
 def all_reduce_mean(values: Tensor) -> Tensor:
-    if world_size() > 1:
-        distributed.all_reduce(values)
+    if world_size() == 1:
+        return values
+    distributed.all_reduce(values)
     return values / world_size()
 
 

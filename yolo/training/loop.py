@@ -16,8 +16,7 @@ from yolo.config.train import TrainParams
 from yolo.core.manifest import Manifest, Snapshot, manifest_path
 from yolo.errors import UserError
 from yolo.models.batch import LOSS_PARTS
-from yolo.models.device import choose_device, describe_device, move_to, training_precision
-from yolo.models.fusion import fused_for_training
+from yolo.models.device import choose_device, describe_device, training_precision
 from yolo.models.network import Network
 from yolo.training import distributed
 from yolo.training.batches import Batches
@@ -26,7 +25,7 @@ from yolo.training.depthwise import fast_depthwise
 from yolo.training.forecast import Forecast
 from yolo.training.monitor import Monitor
 from yolo.training.regions import as_seen_by
-from yolo.training.start import starting_model
+from yolo.training.start import starting_model, training_mode
 from yolo.training.trainer import Trainer
 from yolo.utils.progress import progress_bar
 
@@ -68,14 +67,11 @@ def train(
         return model.eval(), History([], [])
     manifest = as_seen_by(model.spec, manifest)
     logger.info(model.describe_reach(manifest.truth.objects))
-    if model.spec.is_pretrained:
-        model.backbone.eval()  # a few hundred images would only disturb its statistics
-        model.freeze(params.frozen_stride)  # the layers on the largest maps are the slowest
 
     data = [manifest_path(manifest.folder), *manifest.paths, *validation.paths]
     digest = run_digest(data, model, params)
     try:
-        with fused_for_training(move_to(model, device)), fast_depthwise(model):
+        with training_mode(model, params, device), fast_depthwise(model):
             run = _Run(model, manifest, validation, params, settings)
             run.resume(checkpoint, digest)
             history = run.finish(checkpoint)

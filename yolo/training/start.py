@@ -1,9 +1,12 @@
 """The network as training finds it: random, from ImageNet, or an earlier model to fine-tune."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from yolo.config.model import ModelParams
 from yolo.config.train import TrainParams
@@ -12,10 +15,12 @@ from yolo.core.manifest import Manifest
 from yolo.core.scaling import SAME_SIZE
 from yolo.core.spec import new_spec, read_spec
 from yolo.errors import UserError
+from yolo.models.device import move_to
 from yolo.models.factory import network_class
 from yolo.models.file import load_model
-from yolo.models.network import Network
+from yolo.models.network import Network, freeze_where, parameters_of
 from yolo.training.finetune import transfer_weights
+from yolo.training.folding import folded_weights
 from yolo.training.regions import window_size
 
 
@@ -51,3 +56,22 @@ def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams)
     if path:
         model.load_backbone(path)
     return model
+
+
+@contextmanager
+def training_mode(model: Network, params: TrainParams, device: torch.device) -> Iterator[None]:
+    _freeze(model, params)
+    with folded_weights(model, move_to(model, device), parameters_of(model.output_layers())):
+        yield
+
+
+def _freeze(model: Network, params: TrainParams) -> None:
+    """Decide which layers learn, and which keep their BatchNorm statistics."""
+    if model.spec.is_pretrained:
+        model.freeze(params.frozen_stride)  # the layers on the largest maps are the slowest
+    # DistributedDataParallel would wait for the gradients of unused weights, as HRNet has.
+    outputs = model.eval()(torch.zeros(1, 3, *model.spec.input_size[::-1]))
+    freeze_where(model, [output for output in outputs if output is not None], used=False)
+    model.train()
+    if model.spec.is_pretrained:
+        model.backbone.eval()  # a few hundred images would only disturb its statistics

@@ -154,8 +154,8 @@ class Darknet(Network):
                 return dropout(inputs[0], layer.probability)
         return inputs[0]
 
-    def loss(self, outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
-        return detection_loss(outputs, targets, slots, softmax=False)
+    def loss(self, outputs: Outputs, targets: Targets, slots: Slots, background: Tensor) -> Tensor:
+        return detection_loss(outputs, targets, slots, background, softmax=False)
 
     def freeze(self, stride: int) -> None:
         size, backbone = self.spec.image_size, set(self.backbone)

@@ -12,7 +12,6 @@ from yolo.core.boxes import Array, Size, Truth
 from yolo.core.reach import SHARED_SLOT, describe_misses
 from yolo.core.spec import MAX_WEIGHTS, ModelSpec, Preprocessing, new_spec
 from yolo.errors import UserError
-from yolo.models.assign import in_ignore_regions
 from yolo.models.batch import Outputs, Targets
 from yolo.models.network import Network, split_outputs
 from yolo.models.slots import Slots
@@ -144,7 +143,7 @@ class SkipNet(Network):
         anchor = (width / height - self.ratios).abs().argmin(-1)
         return (row * side + column) * len(self.ratios) + anchor
 
-    def loss(self, outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
+    def loss(self, outputs: Outputs, targets: Targets, slots: Slots, background: Tensor) -> Tensor:
         """Each part is summed over an image's slots, empty ones too, but for ignore regions."""
         encoded = self.encode(targets, slots)
         parts = [
@@ -154,7 +153,7 @@ class SkipNet(Network):
             ),
             -(encoded.classes * outputs.classes.log_softmax(-1)).sum(-1),
         ]
-        counted = (encoded.objectness > 0) | ~in_ignore_regions(slots, targets)
+        counted = encoded.objectness.maximum(background)
         return (torch.stack(parts) * counted).sum(2).mean(1)
 
     def freeze(self, stride: int) -> None:

@@ -16,27 +16,37 @@ MAX_LOGIT = 10.0
 
 def refine(boxes: Tensor, edges: Tensor, step: float) -> Tensor:
     """`boxes` [B, K, 4] after the vote of `edges` [B, EDGE_CHANNELS, H, W], `step` pixels apart."""
-    # Pairs of opposite sides, each as [B, 2, K, 1].
-    proposals = boxes.transpose(1, 2)[..., None]
+    # In steps. Pairs of opposite sides, each as [B, 2, K, 1].
+    proposals = (boxes / step).transpose(1, 2)[..., None]
     x, y = proposals[:, 0::2], proposals[:, 1::2]
-    x, y = _vote(x, y, edges[:, 0::2], step), _vote(y, x, edges[:, 1::2].transpose(2, 3), step)
-    return torch.stack([x, y], dim=2).flatten(1, 2).transpose(1, 2)
-
-
-def _vote(sides: Tensor, ends: Tensor, edges: Tensor, step: float) -> Tensor:
-    """[B, 2, K] for `sides` that run between `ends`. `edges` is [B, 4, along them, across them]."""
-    lengthwise, crosswise = (
-        (torch.arange(count, device=sides.device) + 0.5) * step for count in edges.shape[2:]
-    )
-    logits, shifts = edges.split(2, dim=1)
+    rows, columns = (torch.arange(count, device=boxes.device) + 0.5 for count in edges.shape[2:])
+    logits, shifts = edges.split(4, dim=1)
     weights = (MAX_LOGIT * (logits / MAX_LOGIT).tanh()).exp()
-    along = torch.minimum(lengthwise - ends[:, :1], ends[:, 1:] - lengthwise)
-    along = (along / step + 1).clamp(0, 1)
-    sigma = VOTE_RANGE * (sides[:, 1:] - sides[:, :1]) + step / 2
-    across = (-0.5 * ((crosswise - sides) / sigma).square()).clamp(min=-30).exp()
-
-    mass, votes = (
-        (along @ part * across).sum(-1) for part in (weights, weights * (crosswise + shifts * step))
+    (x_weights, y_weights), (x_shifts, y_shifts) = _by_axis(weights), _by_axis(shifts)
+    x, y = (
+        _vote(x, y, x_weights, x_shifts, rows, columns),
+        _vote(y, x, y_weights.transpose(2, 3), y_shifts.transpose(2, 3), columns, rows),
     )
+    return step * torch.stack([x, y], dim=2).flatten(1, 2).transpose(1, 2)
+
+
+def _by_axis(maps: Tensor) -> tuple[Tensor, ...]:
+    """[B, 4, H, W] to that of left and right, and that of top and bottom."""
+    return maps.reshape(-1, 2, 2, *maps.shape[2:]).unbind(2)
+
+
+def _vote(
+    sides: Tensor, ends: Tensor, weights: Tensor, shifts: Tensor, along: Tensor, across: Tensor
+) -> Tensor:
+    """[B, 2, K] for `sides` that run between `ends`.
+
+    `weights` and `shifts` are [B, 2, A, C], for points at A positions `along` the sides and C
+    `across` them.
+    """
+    beside = (torch.minimum(along - ends[:, :1], ends[:, 1:] - along) + 1).clamp(0, 1)
+    sigma = VOTE_RANGE * (sides[:, 1:] - sides[:, :1]) + 0.5
+    near = (-0.5 * ((across - sides) / sigma).square()).clamp(min=-30).exp()
+    pooled = beside @ torch.cat([weights, weights * (across + shifts)], dim=3)
+    mass, votes = (pooled.reshape(*sides.shape[:3], 2, -1) * near[:, :, :, None]).sum(4).unbind(3)
     # The proposal has one vote, so it stands where the map is unsure.
     return (votes + sides[..., 0]) / (mass + 1)

@@ -16,11 +16,11 @@ INITIAL_EDGE_LOGIT = -2.0
 EDGE_WIDTH = 48
 
 
-def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Sequential:
+def conv_block(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
         nn.BatchNorm2d(outputs),
-        nn.SiLU(inplace=True),
+        nn.SiLU(),
     )
 
 
@@ -32,14 +32,14 @@ class NeckLevel(nn.Module):
     ) -> None:
         super().__init__()
         self.stride, width = stride, WIDTHS[stride]
-        self.lateral = _conv(channels[stride], width)
+        self.lateral = conv_block(channels[stride], width)
         self.above: nn.Module | None = None
         if stride < 32:
-            self.above = _conv(WIDTHS[2 * stride], width, 3)
+            self.above = conv_block(WIDTHS[2 * stride], width, 3)
         elif with_mean:  # above the deepest level is the mean of the whole image
             self.above = nn.Conv2d(channels[32], width, 1)
         self.detail = (
-            _conv(channels[stride // 2], width, kernel=3, stride=2) if with_detail else None
+            conv_block(channels[stride // 2], width, kernel=3, stride=2) if with_detail else None
         )
 
     def forward(self, maps: dict[int, Tensor], above: Tensor) -> Tensor:
@@ -60,7 +60,7 @@ class Head(nn.Module):
         self.stride = max(stride for stride in STRIDES if stride <= grid.cell)
         self.anchor_count, self.values_per_anchor = len(grid.anchors), 5 + class_count
         width = WIDTHS[self.stride]
-        self.tower = nn.Sequential(_conv(width, width, 3), _conv(width, width, 3))
+        self.tower = nn.Sequential(conv_block(width, width, 3), conv_block(width, width, 3))
         self.output = nn.Linear(width, len(grid.anchors) * self.values_per_anchor)
         # Added to every anchor's values, so that a rare shape learns from the common ones.
         self.shared = nn.Linear(width, self.values_per_anchor, bias=False)
@@ -86,9 +86,9 @@ class EdgeHead(nn.Module):
     def __init__(self, above: int, channels: dict[int, int]) -> None:
         super().__init__()
         self.above_stride, self.stride = above, max(above // 2, min(STRIDES))
-        self.above = _conv(WIDTHS[above], EDGE_WIDTH)
-        self.lateral = _conv(channels[self.stride], EDGE_WIDTH)
-        self.tower = _conv(EDGE_WIDTH, EDGE_WIDTH, 3)
+        self.above = conv_block(WIDTHS[above], EDGE_WIDTH)
+        self.lateral = conv_block(channels[self.stride], EDGE_WIDTH)
+        self.tower = conv_block(EDGE_WIDTH, EDGE_WIDTH, 3)
         self.output = nn.Conv2d(EDGE_WIDTH, EDGE_CHANNELS, 3, padding=1)
         with torch.no_grad():
             assert self.output.bias is not None
@@ -98,7 +98,9 @@ class EdgeHead(nn.Module):
     def forward(self, maps: dict[int, Tensor], fused: dict[int, Tensor]) -> Tensor:
         lateral = self.lateral(maps[self.stride])
         above = _resized(self.above(fused[self.above_stride]), lateral.shape[2:])
-        return self.output(self.tower(lateral + above)).float()
+        features = self.tower(lateral + above)
+        with torch.autocast(features.device.type, enabled=False):
+            return self.output(features.float())
 
 
 def _resized(features: Tensor, shape: Sequence[int], mode: str = "bilinear") -> Tensor:

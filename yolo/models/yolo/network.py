@@ -1,5 +1,6 @@
 """The `yolo` network: a backbone, a small top-down neck and an anchor head for each grid."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -13,14 +14,23 @@ from yolo.core.anchors import build_grids
 from yolo.core.boxes import Array, Truth
 from yolo.core.reach import describe_reach
 from yolo.core.spec import ModelSpec, new_spec
+from yolo.errors import UserError
 from yolo.models.batch import Outputs, Targets
 from yolo.models.fusion import ConvNorm
 from yolo.models.loss import detection_loss
 from yolo.models.network import Network, dropout, split_outputs
 from yolo.models.slots import Slots
-from yolo.models.yolo.backbone import STRIDES, Backbone, hub_weights, preprocessing_of
+from yolo.models.yolo.backbone import (
+    STRIDES,
+    Backbone,
+    ConvBackbone,
+    config_of,
+    hub_weights,
+    preprocessing_of,
+)
 from yolo.models.yolo.edges import refine
 from yolo.models.yolo.layers import EdgeHead, Head, NeckLevel
+from yolo.models.yolo.transformer import TOKEN_STRIDE, Pyramid, TransformerBackbone, is_transformer
 
 DROPOUT = 0.3  # of the deepest features, which a few hundred images would overfit
 
@@ -30,9 +40,13 @@ class YoloNet(Network):
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        self.backbone = Backbone(cast(YoloParams, spec.params).backbone)
+        self.backbone = _create_backbone(cast(YoloParams, spec.params).backbone)
+        channels, self.pyramid = self.backbone.channels, None
+        if isinstance(self.backbone, TransformerBackbone):
+            self.pyramid = Pyramid(channels[TOKEN_STRIDE])
+            channels = self.pyramid.channels
         heads = [Head(grid, len(spec.known_classes)) for grid in spec.grids]
-        channels, finest = self.backbone.channels, min(head.stride for head in heads)
+        finest = min(head.stride for head in heads)
         self.neck = nn.ModuleList(
             NeckLevel(
                 stride,
@@ -58,6 +72,7 @@ class YoloNet(Network):
             params=params,
             grids=build_grids(params.grid_size, params.anchors, box_sizes),
             refines_edges=True,
+            has_attention=is_transformer(params.backbone),
         )
 
     @classmethod
@@ -86,7 +101,9 @@ class YoloNet(Network):
         return describe_reach(objects, self.spec.grids, self.spec.image_size, self.spec.params)
 
     def forward(self, images: Tensor) -> Outputs:
-        maps = self.backbone(self.normalised(images))
+        maps = self.backbone(images := self.normalised(images))
+        if self.pyramid:
+            maps = self.pyramid(images, maps[TOKEN_STRIDE])
         if self.training:
             maps[32] = dropout(maps[32], DROPOUT)
         above, fused = maps[32], {}
@@ -95,14 +112,17 @@ class YoloNet(Network):
         raw = torch.cat([head(fused, images.shape[2:]) for head in self.heads], dim=1)
         return split_outputs(raw, self.edges(maps, fused) if self.edges else None)
 
-    def loss(self, outputs: Outputs, targets: Targets, slots: Slots) -> Tensor:
+    def loss(self, outputs: Outputs, targets: Targets, slots: Slots, background: Tensor) -> Tensor:
         if outputs.edges is None:
-            return detection_loss(outputs, targets, slots)
+            return detection_loss(outputs, targets, slots, background)
         second_stage = partial(refine, edges=outputs.edges, step=_step(outputs.edges, slots))
-        return detection_loss(outputs, targets, slots, refine=second_stage)
+        return detection_loss(outputs, targets, slots, background, refine=second_stage)
 
     def freeze(self, stride: int) -> None:
         self.backbone.freeze(stride)
+
+    def transformer_rates(self) -> dict[Tensor, float]:
+        return self.backbone.transformer_rates()
 
     def fusable_layers(self) -> list[ConvNorm]:
         return [] if self.backbone.training else self.backbone.fusable_layers()
@@ -114,6 +134,18 @@ class YoloNet(Network):
             refined = refine(boxes.gather(1, best), outputs.edges, _step(outputs.edges, slots))
             boxes = boxes.scatter(1, best, refined)
         return boxes, outputs.classes.softmax(-1)[..., : len(self.spec.classes)]
+
+
+def _create_backbone(name: str) -> Backbone:
+    config_of(name)  # refuses a name that timm does not list
+    with suppress(RuntimeError, AssertionError, KeyError, AttributeError):  # timm's refusals
+        backbone = TransformerBackbone(name) if is_transformer(name) else ConvBackbone(name)
+        if backbone.is_usable():
+            return backbone
+    raise UserError(
+        f"model.backbone: {name} gives no feature maps at strides 8, 16 and 32 for any "
+        "image size; choose a convolutional network or a plain ViT"
+    )
 
 
 def _step(edges: Tensor, slots: Slots) -> float:
