@@ -5,7 +5,7 @@ BIN := $(CURDIR)/$(VENV)/bin
 # The stages call `python`, which must be the environment's.
 export PATH := $(BIN):$(PATH)
 
-.PHONY: repro test lint benchmark
+.PHONY: repro test lint benchmark gpu-check
 
 repro: $(VENV)/requirements.installed
 	"$(BIN)/dvc" repro
@@ -19,6 +19,11 @@ lint: $(VENV)/requirements-dev.installed
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+
+# The table comes first, since it stops with the reason where there is no usable card.
+gpu-check: $(VENV)/requirements-dev.installed
+	"$(BIN)/python" -m benchmarks.gpu
+	"$(BIN)/python" -m pytest tests/model/test_cuda.py
 
 # make benchmark DATA=/folder/with/the/datasets [OPTIONS='--weights yolo11n.pt']
 benchmark: $(VENV)/requirements.installed $(VENV)-peer/installed

@@ -30,6 +30,7 @@ model:
 # `auto` suits model.name and train.optimizer. The comments give its value for yolo with muon.
 train:
   epochs: auto # by the numbers of objects and classes
+  length: 1 # a factor on `auto` epochs
   crop_size: 0 # the side of the crops to train on; 0 is whole pictures
   batch_size: auto # 16
   learning_rate: auto # 0.002

@@ -2,19 +2,28 @@
 
 import re
 import shutil
+import threading
+import time
 from pathlib import Path
 
 from benchmarks.measure import copy_project, measure, set_params, stage
 from benchmarks.runs import Run, score
-from yolo.app.paths import DETECTIONS, MODEL, PARAMS, VAL
+from yolo.app.paths import MODEL, PARAMS, VAL
 from yolo.config.fields import MIN_SCORE
-from yolo.core.manifest import Manifest, read_detections, read_manifest
+from yolo.config.settings import Settings
+from yolo.core.manifest import Manifest, read_manifest
+from yolo.export.onnx import export
 from yolo.inference.predictor import Predictor
+from yolo.models.file import load_model
 from yolo.params import load_params
 
+TRACING = threading.Lock()  # torch exports one model at a time
 
-def new_project(folder: Path, changes: list[str], data: Path | None = None) -> None:
-    """With the params that `init` plans for `data`, or else the default ones; then extracted."""
+
+def new_project(
+    folder: Path, changes: list[str], data: Path | None = None, preset: str | None = None
+) -> None:
+    """Of `init` for `data`, or else with the default params; then with a `preset`'s; extracted."""
     shutil.rmtree(folder, ignore_errors=True)  # a checkpoint left there would shorten the run
     if data:
         folder.mkdir(parents=True)
@@ -22,6 +31,8 @@ def new_project(folder: Path, changes: list[str], data: Path | None = None) -> N
     else:
         copy_project(folder)
     set_params(folder, changes)
+    if preset:
+        measure(["python", "-m", "yolo", "plan", "--preset", preset, "--write"], folder)
     stage("extract", folder)
 
 
@@ -30,17 +41,19 @@ def train_ours(
     changes: list[str],
     data: Path | None = None,
     originals: Manifest | None = None,
+    preset: str | None = None,
     **settings: str,
 ) -> Run:
-    """Timed over the whole `train` stage. Scored on `originals`, or as the pipeline does."""
-    new_project(folder, changes, data)
+    """Timed over the whole `train` stage. Its ONNX file is scored, on `originals` if given."""
+    new_project(folder, changes, data, preset)
     cost = stage("train", folder, **settings)
-    if originals:
-        predictor = Predictor(folder / MODEL, load_params(folder / PARAMS).detect)
-        metrics = score(originals, predictor.predict(originals.paths, MIN_SCORE))
-    else:
-        stage("detect", folder, **settings)
-        metrics = score(read_manifest(folder / VAL), read_detections(folder / DETECTIONS))
+    model, val = folder / "model.onnx", originals or read_manifest(folder / VAL)
+    with TRACING:
+        export(load_model(folder / MODEL), load_params(folder / PARAMS).detect, model)
+    predictor = Predictor(model, settings=Settings(YOLO_WORKERS=1))
+    start = time.thread_time()
+    found = predictor.predict(val.paths, MIN_SCORE, None if originals else val.source_sizes)
+    metrics = score(val, found) | {"latency": (time.thread_time() - start) / len(val.paths)}
 
     def logged(pattern: str) -> float:
         return sum(map(float, re.findall(pattern, (folder / "log.txt").read_text())))

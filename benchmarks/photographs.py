@@ -1,4 +1,4 @@
-"""coco-subset with the default params, its plan's, and the fast setting of docs/training.md."""
+"""coco-subset with the default params, and with the plan of each preset."""
 
 from argparse import ArgumentParser
 from functools import partial
@@ -7,21 +7,20 @@ from pathlib import Path
 from benchmarks.measure import ROOT
 from benchmarks.ours import train_ours
 from benchmarks.runs import remembered
+from yolo.presets import PRESETS
 
-FAST = ["train.epochs=10", "detect.mirror=false", "data.image_size=192"]
-PLANNED = ["data.image_size=384", "model.anchors=auto", "detect.nms_iou=0.55"]  # by `yolo-dvc plan`
-SETTINGS = {f"default-{seed}": [f"train.seed={seed}"] for seed in range(3)}
-SETTINGS |= {"planned": PLANNED, "fast": FAST}
+SEEDS = {f"default-{seed}": seed for seed in range(3)}
 
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--work", type=Path, default=ROOT / "build/photographs")
+    parser.add_argument("--only", nargs="+", choices=[*SEEDS, *PRESETS], default=[*SEEDS, *PRESETS])
     options = parser.parse_args()
-    source = f"data.source={options.dataset.absolute()}"
-    for name, changes in SETTINGS.items():
-        work = partial(train_ours, changes=[source, *changes])
+    for name in options.only:
+        changes = [f"data.source={options.dataset.absolute()}", f"train.seed={SEEDS.get(name, 0)}"]
+        work = partial(train_ours, changes=changes, preset=name if name in PRESETS else None)
         print(f"{name}: {remembered(options.work.absolute() / name, work)}", flush=True)
 
 

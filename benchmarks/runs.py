@@ -10,6 +10,8 @@ from yolo.core.boxes import Detections
 from yolo.core.manifest import Manifest
 from yolo.evaluation.evaluate import evaluate
 
+RECORD = "run.json"
+
 
 class Run(msgspec.Struct):
     seconds: float  # from the start of the process to the end of training
@@ -31,7 +33,7 @@ def score(manifest: Manifest, detections: Detections) -> dict[str, float]:
 
 def remembered(folder: Path, work: Callable[[Path], Run]) -> Run:
     """The benchmark takes hours on a CPU, so a second start keeps the runs that finished."""
-    record = folder / "run.json"
+    record = folder / RECORD
     if not record.exists():
         print(f"Running {folder.name}", flush=True)
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,20 +1,22 @@
 """Every dataset from `init`, with nothing set by hand, beside a pretrained Ultralytics model."""
 
-import shutil
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from benchmarks.measure import ROOT
 from benchmarks.originals import originals
 from benchmarks.ours import train_ours
 from benchmarks.peer import Peer
-from benchmarks.runs import Run, remembered
+from benchmarks.runs import RECORD, Run, remembered
 from yolo.config.data import DataParams
 from yolo.config.settings import load_settings
+from yolo.core.manifest import Manifest
 from yolo.models.device import choose_device
+from yolo.presets import PRESETS
 
 # Each dataset's folder, and its scored split.
 DATASETS = {
@@ -33,7 +35,7 @@ class Suite:
     """On a CPU each run has one thread, and its time is CPU time, so several can run at once."""
 
     def __init__(self, data: Path, work: Path, peer_python: Path, weights: list[Path]) -> None:
-        self.data, self.work, self.weights = data, work, [data / PEER_WEIGHTS, *weights]
+        self.data, self.work, self.weights = data, work, weights
         settings = load_settings()
         device = choose_device(settings)
         self.on_cpu = device.type == "cpu"
@@ -43,34 +45,41 @@ class Suite:
     def seconds(self, run: Run) -> float:
         return run.cpu_seconds if self.on_cpu else run.seconds
 
-    def rows(self, name: str) -> Iterator[list[str]]:
+    def rows(self, name: str, presets: list[str]) -> Iterator[list[str]]:
         folder, split = DATASETS[name]
         source = self.data / folder
         train, val = originals(source, DataParams(classes=[], min_area=0, val_split=split))
-        work = partial(
-            train_ours,
-            changes=[f"data.val_split={split}"],
-            data=source,
-            originals=val,
-            YOLO_WORKERS=str(self.peer.threads),
-        )
-        ours = remembered(self.work / name / "yolo-dvc", work)
-        yield self._row(name, "yolo-dvc", ours)
-
-        least = TIMES_OURS * self.seconds(ours)
-        options = {"imgsz": PEER_SIZE, "time": MARGIN * least / 3600}
-        for weights in self.weights:
-            place = self.work / name / weights.stem
+        for preset in presets:
             work = partial(
-                self.peer.train, model=str(weights), train=train, val=val, options=options
+                train_ours,
+                changes=[f"data.val_split={split}"],
+                data=source,
+                originals=val,
+                preset=preset,
+                YOLO_WORKERS=str(self.peer.threads),
             )
-            if self.seconds(remembered(place, work)) < least:  # kept from when we were quicker
-                shutil.rmtree(place)
-            yield self._row(name, weights.stem, remembered(place, work))
+            yield self._row(name, preset, ours := remembered(self.work / name / preset, work))
+            for weights in self.weights if preset == "balanced" else []:
+                peer = self._peer_run(name, weights, train, val, TIMES_OURS * self.seconds(ours))
+                yield self._row(name, weights.stem, peer)
+
+    def _peer_run(
+        self, name: str, weights: Path, train: Manifest, val: Manifest, least: float
+    ) -> Run:
+        """The first of its kept runs that took the `least` seconds, or a new one beside them."""
+        options = {"imgsz": PEER_SIZE, "time": MARGIN * least / 3600}
+        work = partial(self.peer.train, model=str(weights), train=train, val=val, options=options)
+        for attempt in count(1):
+            place = self.work / name / f"{weights.stem}-{attempt}"
+            was_kept = (place / RECORD).exists()
+            if self.seconds(run := remembered(place, work)) >= least or not was_kept:
+                break
+        return run
 
     def _row(self, dataset: str, detector: str, run: Run) -> list[str]:
         figures = [f"{run.metrics[key]:.3f}" for key in ("map", "map50", "precision", "recall")]
-        return [dataset, detector, f"{self.seconds(run):,.0f} s", f"{run.epochs:g}", *figures]
+        latency = f"{1000 * run.metrics['latency']:,.0f} ms" if "latency" in run.metrics else ""
+        return [dataset, detector, f"{self.seconds(run):,.0f} s", *figures, latency]
 
 
 def main() -> None:
@@ -82,17 +91,21 @@ def main() -> None:
         "--work",
         type=Path,
         default=ROOT / "build/suite",
-        help="finished runs are kept here; after a change, delete its */yolo-dvc folders",
+        help="finished runs are kept here; after a change, delete the presets' folders",
     )
     parser.add_argument(
         "--weights", type=Path, nargs="*", default=[], help="more peers, such as yolo26n.pt"
     )
+    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=["balanced"])
+    parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
+    peers = [] if options.no_peer else [options.data / PEER_WEIGHTS, *options.weights]
     paths = (path.absolute() for path in (options.data, options.work, options.peer_python))
-    suite = Suite(*paths, weights=[path.absolute() for path in options.weights])  # type: ignore[misc]
+    suite = Suite(*paths, weights=[path.absolute() for path in peers])  # type: ignore[misc]
     with ThreadPoolExecutor(suite.runs_at_once) as pool:
-        tables = list(pool.map(lambda name: list(suite.rows(name)), options.only))
-    heads = ["dataset", "detector", "training", "epochs", "`map`", "`map50`", "precision", "recall"]
+        tables = list(pool.map(lambda name: list(suite.rows(name, options.presets)), options.only))
+    heads = ["dataset", "detector", "training", "`map`", "`map50`", "precision", "recall"]
+    heads.append("a picture")
     for row in [heads, ["---"] * len(heads), *(row for table in tables for row in table)]:
         print(f"| {' | '.join(row)} |")
 

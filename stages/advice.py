@@ -9,6 +9,7 @@ from yolo.config.model import ModelParams
 from yolo.config.train import TrainParams
 from yolo.core.manifest import Manifest
 from yolo.planner import plan, scales_of
+from yolo.presets import preset_behind
 
 FAR_SCALE, FAR_GRID, FAR_COST = 1.4, 3.5, 3  # factors
 MAIN_KEYS = "data.image_size", "data.min_scale", "model.grid_size", "train.crop_size"
@@ -21,7 +22,7 @@ def advise(train: Manifest, model: ModelParams, recipe: TrainParams) -> None:
         return
     objects, scales = train.truth.objects, scales_of(train.scaling, train.source_sizes)
     original = replace(objects, boxes=objects.boxes / scales[objects.images, None])
-    planned = plan(original, train.source_sizes)
+    planned = plan(original, train.source_sizes, preset_behind(model, recipe))
     zoom = np.median((scales_of(planned.scaling, train.source_sizes) / scales)[objects.images])
     window = np.minimum(train.sizes.mean(axis=0), recipe.crop_size or np.inf).prod()
     finest = np.min(planned.choices["model.grid_size"].value)  # type: ignore[call-overload]

@@ -15,6 +15,7 @@ from yolo.core.iou import intersection_and_union
 from yolo.core.placement import round_up
 from yolo.core.reach import SHARED_SLOT, out_of_reach
 from yolo.core.scaling import FRAMED_OBJECT, Scaling
+from yolo.presets import Choice, Choices, Preset
 
 # In the network's pixels. An object's side is that of the square with its area.
 MEDIAN_SIDES = 40, 72  # pictures keep their own size if their median object is between these
@@ -29,11 +30,7 @@ CELLS_PER_OBJECT = 6  # along a side; a larger object gets a coarser grid too
 CROWDED = 0.05  # share of the boxes that may lose their slot to another
 MIN_CLASS_OBJECTS = 10  # fewer say too little about a class's size
 UNIT = 32
-
-
-class Choice(NamedTuple):
-    value: object
-    reason: str
+NO_PRESET = Preset({})
 
 
 CROP_RECIPE = {
@@ -51,12 +48,12 @@ WHOLE_RECIPE = {
 class Plan(NamedTuple):
     scaling: Scaling
     crop_size: int
-    choices: dict[str, Choice]  # by the param's dotted name
+    choices: Choices
 
 
-def plan(objects: Truth, picture_sizes: Array) -> Plan:
+def plan(objects: Truth, picture_sizes: Array, preset: Preset = NO_PRESET) -> Plan:
     """`objects` are in the pixels of their pictures, whose sizes are [N, 2]."""
-    scaling = _scaling(objects, picture_sizes.max(axis=1))
+    scaling = _zoomed(_scaling(objects, picture_sizes.max(axis=1)), preset.zoom)
     scales = scales_of(scaling, picture_sizes)
     seen = replace(objects, boxes=objects.boxes * scales[objects.images, None])
     small, median, large = np.quantile(_sides(seen), [0.1, 0.5, 0.9])
@@ -91,7 +88,7 @@ def plan(objects: Truth, picture_sizes: Array) -> Plan:
         **(CROP_RECIPE if crop else WHOLE_RECIPE),
         "detect.nms_iou": nms_iou,
     }
-    return Plan(scaling, crop, choices)
+    return Plan(scaling, crop, choices | preset.choices)
 
 
 def scales_of(scaling: Scaling, picture_sizes: Array) -> Array:
@@ -111,6 +108,11 @@ def _scaling(objects: Truth, long_sides: Array) -> Scaling:
     scale = float(f"{_scale(objects):.2g}")
     smallest = min(MAX_IMAGE_SIZE, scale * long_sides.min())
     return Scaling(image_size=max(MIN_IMAGE_SIZE, int(smallest // UNIT * UNIT)), min_scale=scale)
+
+
+def _zoomed(scaling: Scaling, zoom: float) -> Scaling:
+    image_size = int(zoom * scaling.image_size // UNIT * UNIT)
+    return Scaling(image_size=image_size, min_scale=float(f"{zoom * scaling.min_scale:.2g}"))
 
 
 def _scale(objects: Truth) -> float:

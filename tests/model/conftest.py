@@ -14,6 +14,10 @@ from yolo.models.file import save_model
 from yolo.params import Params
 from yolo.training.checkpoint import Checkpoint
 from yolo.training.loop import Validation, train
+from yolo.training.trainer import Trainer
+
+EVERY_STEP = {"YOLO_CHECKPOINT_SECONDS": 0}
+RUN = {"settings": EVERY_STEP, "epochs": 2, "batch_size": 12}  # of 3 steps each
 
 
 @pytest.fixture
@@ -45,6 +49,24 @@ def trained(configured, sample, tmp_path_factory):
         return path, run.history.losses
 
     run.checkpoints = tmp_path_factory.mktemp("checkpoints")
+    return run
+
+
+@pytest.fixture
+def interrupted(trained, monkeypatch, capsys):
+    def run(after, **params):
+        def step(trainer, *batch, step=Trainer.step):
+            if trainer.steps_done == after:
+                raise KeyboardInterrupt
+            step(trainer, *batch)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Trainer, "step", step)
+            trained(**RUN | params)
+        capsys.readouterr()
+        (checkpoint,) = trained.checkpoints.iterdir()
+        return checkpoint
+
     return run
 
 

@@ -7,30 +7,9 @@ import pytest
 import torch
 from PIL import Image
 
+from tests.model.conftest import RUN
 from yolo.errors import UserError
 from yolo.training import augment
-from yolo.training.trainer import Trainer
-
-EVERY_STEP = {"YOLO_CHECKPOINT_SECONDS": 0}
-RUN = {"settings": EVERY_STEP, "epochs": 2, "batch_size": 12}  # of 3 steps each
-
-
-@pytest.fixture
-def interrupted(trained, monkeypatch, capsys):
-    def run(after, **params):
-        def step(trainer, *batch, step=Trainer.step):
-            if trainer.steps_done == after:
-                raise KeyboardInterrupt
-            step(trainer, *batch)
-
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(Trainer, "step", step)
-            trained(**RUN | params)
-        capsys.readouterr()
-        (checkpoint,) = trained.checkpoints.iterdir()
-        return checkpoint
-
-    return run
 
 
 def outcome(trained, **params):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from yolo import __version__
 
+PRESETS = "fast", "balanced", "accurate"
+
 
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
@@ -39,6 +41,7 @@ def build_parser() -> ArgumentParser:
 
     plan = command("plan", "measure the project's dataset, and show the params that suit it")
     plan.add_argument("--data", type=Path, metavar="PATH", help="another dataset, to change to")
+    plan.add_argument("--preset", choices=PRESETS, help="change to this trade of time for accuracy")
     plan.add_argument("--write", action="store_true", help="put them in params.yaml")
 
     upgrade = command("upgrade", "bring a project's code up to this version, keeping its params")

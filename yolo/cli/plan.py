@@ -18,22 +18,22 @@ from yolo.data.sources import open_source
 from yolo.data.splits import choose_splits
 from yolo.errors import UserError, listing
 from yolo.params import load_params
-from yolo.planner import Choice, plan
+from yolo.planner import plan
+from yolo.presets import PRESETS, Choice, Choices, Preset, preset_behind
 from yolo.utils.text import read_text
 
-Choices = dict[str, Choice]
 
-
-def run(data: Path | None, write: bool) -> None:
+def run(data: Path | None, write: bool, preset: str | None = None) -> None:
     project = require_project(Path())
     path = project / paths.PARAMS
     params = load_params(path)
     if not params.model.keeps_shape:
         raise UserError(f"the plan is for model.name yolo, not {params.model.name}")
+    chosen = PRESETS[preset] if preset else preset_behind(params.model, params.train)
     if data:
-        choices = plan_new_source(data.resolve(), project, params.data)
+        choices = plan_new_source(data.resolve(), project, params.data, chosen)
     else:
-        choices, _ = _plan_source(project / params.data.source, params.data)
+        choices, _ = _plan_source(project / params.data.source, params.data, chosen)
     show(choices)
     if write:
         path.write_text(with_choices(read_text(path), choices), encoding="utf-8")
@@ -42,14 +42,16 @@ def run(data: Path | None, write: bool) -> None:
         print(f"`--write` puts them in {path}.")
 
 
-def plan_new_source(source: Path, project: Path, params: DataParams) -> Choices:
+def plan_new_source(
+    source: Path, project: Path, params: DataParams, preset: Preset = PRESETS["balanced"]
+) -> Choices:
     """With every class and object of the dataset."""
     if not source.exists():
         raise UserError(f"--data: {source} does not exist")
     if project.is_relative_to(source) or source == project / "data":
         raise UserError(f"--data: {source} would hold the project's outputs; keep the two apart")
     choices, classes = _plan_source(
-        source, params.model_copy(update={"classes": [], "min_area": 0})
+        source, params.model_copy(update={"classes": [], "min_area": 0}), preset
     )
     return {
         "data.source": Choice(str(source), "absolute, so that a queued experiment finds it too"),
@@ -86,7 +88,7 @@ def with_choices(text: str, choices: Choices) -> str:
     return written.getvalue()
 
 
-def _plan_source(source: Path, params: DataParams) -> tuple[Choices, list[str]]:
+def _plan_source(source: Path, params: DataParams, preset: Preset) -> tuple[Choices, list[str]]:
     """And the classes that have a training box."""
     with open_source(source, load_settings()) as dataset:
         splits = choose_splits(dataset, params)
@@ -96,5 +98,5 @@ def _plan_source(source: Path, params: DataParams) -> tuple[Choices, list[str]]:
     if not chosen:
         raise UserError(f"{source}: no usable training box. {listing(train.faults, 5, '; ')}")
     objects = truth_of(chosen).objects
-    choices = plan(objects, np.array([one.frame for one in chosen])).choices
+    choices = plan(objects, np.array([one.frame for one in chosen]), preset).choices
     return choices, [classes.names[label] for label in np.unique(objects.labels)]

@@ -30,6 +30,7 @@ class AugmentParams(Schema):
 
 class TrainParams(Schema):
     epochs: NonNegativeInt | None = None  # None is `auto`: by the numbers of objects and classes
+    length: float = Field(default=1, gt=0, le=1000)  # a factor on `auto` epochs
     crop_size: int = Field(default=0, ge=0, le=MAX_IMAGE_SIZE)  # 0 is the whole picture
     batch_size: int = Field(default=16, ge=2)
     learning_rate: PositiveFloat = 0.002

@@ -26,6 +26,7 @@ MAX_CLASSES, MAX_GRIDS = 100_000, 64
 MAX_SLOTS = 2**23
 MAX_VALUES = 2**30  # of one image, in the output or in any feature map
 MAX_TILE_SIDE = 2048  # about 1 GB of feature maps
+MAX_ATTENTION_SIDE = 1024  # 4,096 tokens, whose attention takes twice the time of the rest
 MAX_TILE_VALUES = 2**26  # in the output
 MANY_OBJECTS = 1000  # in a tile; more make box voting slow
 WINDOWS_PER_TILE = 4  # along a side, so that the overlap of one window costs little
@@ -65,7 +66,8 @@ class ModelSpec(Schema):
     window: tuple[Side, Side] | None = None  # the width and height of its input in training
     keeps_shape: bool = False  # it takes any size; or else every picture is stretched to `window`
     global_context: bool = True  # it uses the whole input's mean, which a crop would not show
-    # Formats 1 to 5 lack this.
+    # Formats 1 to 5 lack these.
+    edge_consistency: bool = False  # scores are weighted by a box's IoU before and after refinement
     has_attention: bool = False  # its time and memory then grow with the square of the pixels
 
     @property
@@ -92,7 +94,8 @@ class ModelSpec(Schema):
         slots_a_pixel = sum(len(grid.anchors) / grid.cell**2 for grid in self.grids)
         affordable = math.sqrt(MAX_TILE_VALUES / slots_a_pixel / (5 + len(self.known_classes)))
         wanted = max(WINDOWS_PER_TILE * window, SAME_SIZE * self.image_size)
-        return round_up(int(max(2 * window, min(wanted, affordable, MAX_TILE_SIDE))), self.stride)
+        most = MAX_ATTENTION_SIDE if self.has_attention else MAX_TILE_SIDE
+        return round_up(int(max(2 * window, min(wanted, affordable, most))), self.stride)
 
     @property
     def expected_objects(self) -> int:

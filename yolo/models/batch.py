@@ -17,6 +17,14 @@ class Outputs(NamedTuple):
     edges: Tensor | None = None  # see yolo/edges.py
 
 
+class Decoded(NamedTuple):
+    """What `Outputs` mean."""
+
+    boxes: Tensor  # [B, N, 4]
+    objectness: Tensor  # [B, N, 1] probabilities
+    classes: Tensor  # [B, N, classes] scores, of the classes that the network reports
+
+
 class Targets(NamedTuple):
     """Padded to one shape, so that no step asks how many boxes there are."""
 

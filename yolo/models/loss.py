@@ -13,7 +13,8 @@ from yolo.models.slots import Slots
 BOX_WEIGHT = 5.0
 JITTER = 0.07  # of a box's size
 # Added to the objectness logit in training alone. It moves the best threshold to about 0.25.
-CALIBRATION = 0.55
+# Refinement lowers scores too, so it needs less.
+CALIBRATION, REFINED_CALIBRATION = 0.55, 0.1
 
 
 def detection_loss(
@@ -30,7 +31,8 @@ def detection_loss(
     The classes share a `softmax`, or else each has a sigmoid. `refine` is a second stage on
     boxes [B, K, 4], which is trained on the positives.
     """
-    boxes, logits = slots.decode(outputs.offsets), outputs.objectness + CALIBRATION
+    boxes = slots.decode(outputs.offsets)
+    logits = outputs.objectness + (REFINED_CALIBRATION if refine else CALIBRATION)
     scores = logits.detach().sigmoid()
     matched = assign(slots, boxes, scores, targets)
     positive, matched = (matched >= 0).float(), matched.clamp(min=0)

@@ -13,7 +13,7 @@ from yolo.core.iou import intersection_and_union
 from yolo.core.placement import FILL_VALUE, round_up
 from yolo.core.spec import ModelSpec
 from yolo.errors import UserError
-from yolo.models.batch import Outputs, Targets
+from yolo.models.batch import Decoded, Outputs, Targets
 from yolo.models.fusion import ConvNorm
 from yolo.models.slots import Slots
 
@@ -140,8 +140,7 @@ class Network(nn.Module, ABC):
     # Inference
 
     @abstractmethod
-    def decode(self, outputs: Outputs, slots: Slots) -> tuple[Tensor, Tensor]:
-        """Boxes [B, N, 4] and the scores [B, N, classes] of the classes that it reports."""
+    def decode(self, outputs: Outputs, slots: Slots) -> Decoded: ...
 
     @torch.no_grad()
     def rows(self, images: Tensor, mirror: bool = False, clip: bool = False) -> Tensor:
@@ -167,12 +166,10 @@ class Network(nn.Module, ABC):
             objectness = objectness * ((high - low).amin(-1, keepdim=True) > 0)
         return torch.cat([(low + high) / 2, high - low, objectness, classes], dim=-1)
 
-    def _predict(self, images: Tensor, slots: Slots) -> tuple[Tensor, Tensor, Tensor]:
-        outputs = self(images)
-        boxes, classes = self.decode(outputs, slots)
-        return boxes, outputs.objectness[..., None].sigmoid(), classes
+    def _predict(self, images: Tensor, slots: Slots) -> Decoded:
+        return self.decode(self(images), slots)
 
-    def _predict_with_flip(self, images: Tensor, slots: Slots) -> tuple[Tensor, Tensor, Tensor]:
+    def _predict_with_flip(self, images: Tensor, slots: Slots) -> Decoded:
         """Each slot is averaged with its counterpart in the flipped image."""
         width = slots.size[0]
         boxes, objectness, classes = self._predict(images, slots)
@@ -184,11 +181,16 @@ class Network(nn.Module, ABC):
         weight = other_objectness / (objectness + other_objectness + 1e-12)
         objectness = (objectness + other_objectness) / 2
         if self.spec.flip_consistency:  # a box that the flip moves is seldom well placed
-            views = (_clipped(view, slots.size).split(1, -1) for view in (boxes, other_boxes))
-            intersection, union = intersection_and_union(*views)
-            objectness = objectness * intersection / (union + 1e-6)
+            objectness = objectness * agreement(boxes, other_boxes, slots.size)
         boxes = boxes + weight * (other_boxes - boxes)
-        return boxes, objectness, classes + weight * (other_classes - classes)
+        return Decoded(boxes, objectness, classes + weight * (other_classes - classes))
+
+
+def agreement(first: Tensor, second: Tensor, size: Size) -> Tensor:
+    """[..., 1]: the IoU, inside the image, of two estimates [..., 4] of the same boxes."""
+    views = (_clipped(view, size).split(1, -1) for view in (first, second))
+    intersection, union = intersection_and_union(*views)
+    return intersection / (union + 1e-6)
 
 
 def _clipped(boxes: Tensor, size: Size) -> Tensor:

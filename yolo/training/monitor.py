@@ -24,6 +24,7 @@ from yolo.utils.parallel import in_batches, map_ahead
 MIN_POINTS, MAX_POINTS = 2, 5
 MIN_WINDOWS = 16  # at each point; a window is as many pixels as an image of a training batch
 BUDGET = 0.1  # pixels detected on for each pixel trained on, which takes over twice as long
+ATTENTION_BUDGET = 0.02  # a frozen transformer trains cheaply, and whole pictures cost it more
 # Fixed and plain, so that a change to the `detect` params or code does not retrain.
 NMS_IOU, CANDIDATES_PER_DETECTION = 0.4, 3
 
@@ -39,7 +40,7 @@ class Monitor:
         workers: int,
     ) -> None:
         steps, window = epochs * epoch_steps, math.prod(spec.input_size)
-        affordable = int(BUDGET * steps * batch_size)
+        affordable = int((ATTENTION_BUDGET if spec.has_attention else BUDGET) * steps * batch_size)
         points = min(steps, MAX_POINTS, max(MIN_POINTS, affordable // MIN_WINDOWS))
         sizes = [
             read_header(path).upright if spec.keeps_shape else spec.input_size for path in paths

@@ -9,8 +9,8 @@ from yolo.core.boxes import Array, Size, Truth
 from yolo.models.network import Network
 
 # How many images or crops `auto` trains on.
-IMAGES, OBJECTS_POWER, CLASSES_POWER = 700, 0.5, 0.1
-MIN_IMAGES, MIN_EPOCHS, MAX_EPOCHS = 6400, 4, 50
+IMAGES, OBJECTS_POWER, CLASSES_POWER = 800, 0.5, 0.1
+MIN_IMAGES, MIN_EPOCHS, MAX_EPOCHS = 6400, 4, 60
 WARMUP = 0.05  # share of the steps
 FULL_SIZE_FROM = 0.75  # share of the epochs
 MIN_SIZE = 128  # pixels
@@ -30,7 +30,7 @@ def epoch_count(objects: Truth, epoch_steps: int, params: TrainParams) -> int:
     classes = len(np.unique(objects.labels))
     images = IMAGES * len(objects) ** OBJECTS_POWER * classes**CLASSES_POWER
     wanted, fewest = (round(n / params.batch_size / epoch_steps) for n in (images, MIN_IMAGES))
-    return max(min(wanted, MAX_EPOCHS), fewest, MIN_EPOCHS)
+    return max(1, round(params.length * max(min(wanted, MAX_EPOCHS), fewest, MIN_EPOCHS)))
 
 
 def epoch_sizes(model: Network, box_sizes: Array, epochs: int, params: TrainParams) -> list[Size]:

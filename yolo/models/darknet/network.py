@@ -13,7 +13,7 @@ from yolo.core.boxes import Array, Size, Truth
 from yolo.core.reach import describe_misses, out_of_reach
 from yolo.core.spec import ModelSpec, Preprocessing, new_spec
 from yolo.errors import UserError
-from yolo.models.batch import Outputs, Targets
+from yolo.models.batch import Decoded, Outputs, Targets
 from yolo.models.darknet import cfg
 from yolo.models.darknet.files import read_floats, read_names
 from yolo.models.darknet.layers import ACTIVATIONS, Convolution, Head, max_pool
@@ -183,12 +183,14 @@ class Darknet(Network):
             if isinstance(layer, Convolution) and layer.norm and not layer.training
         ]
 
-    def decode(self, outputs: Outputs, slots: Slots) -> tuple[Tensor, Tensor]:
+    def decode(self, outputs: Outputs, slots: Slots) -> Decoded:
         classes = outputs.classes.sigmoid()
         if self.spec.unreported:  # a slot whose best class was left out has found something else
             best = classes == classes.amax(-1, keepdim=True)
             classes = (classes * best)[..., : len(self.spec.classes)]
-        return slots.decode(outputs.offsets), classes
+        return Decoded(
+            slots.decode(outputs.offsets), outputs.objectness[..., None].sigmoid(), classes
+        )
 
 
 def spec_of(

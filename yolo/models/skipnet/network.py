@@ -12,7 +12,7 @@ from yolo.core.boxes import Array, Size, Truth
 from yolo.core.reach import SHARED_SLOT, describe_misses
 from yolo.core.spec import MAX_WEIGHTS, ModelSpec, Preprocessing, new_spec
 from yolo.errors import UserError
-from yolo.models.batch import Outputs, Targets
+from yolo.models.batch import Decoded, Outputs, Targets
 from yolo.models.network import Network, split_outputs
 from yolo.models.slots import Slots
 
@@ -163,8 +163,9 @@ class SkipNet(Network):
     def accepts(self, size: Size) -> bool:
         return size == (self.spec.image_size,) * 2
 
-    def decode(self, outputs: Outputs, slots: Slots) -> tuple[Tensor, Tensor]:
+    def decode(self, outputs: Outputs, slots: Slots) -> Decoded:
         centres = slots.centres + outputs.offsets[..., :2] * slots.cells
         halves = outputs.offsets[..., 2:] * (self.spec.image_size / 2)
         classes = outputs.classes.softmax(-1)[..., : len(self.spec.classes)]
-        return torch.cat([centres - halves, centres + halves], dim=-1), classes
+        boxes = torch.cat([centres - halves, centres + halves], dim=-1)
+        return Decoded(boxes, outputs.objectness[..., None].sigmoid(), classes)

@@ -15,10 +15,10 @@ from yolo.core.boxes import Array, Truth
 from yolo.core.reach import describe_reach
 from yolo.core.spec import ModelSpec, new_spec
 from yolo.errors import UserError
-from yolo.models.batch import Outputs, Targets
+from yolo.models.batch import Decoded, Outputs, Targets
 from yolo.models.fusion import ConvNorm
 from yolo.models.loss import detection_loss
-from yolo.models.network import Network, dropout, split_outputs
+from yolo.models.network import Network, agreement, dropout, split_outputs
 from yolo.models.slots import Slots
 from yolo.models.yolo.backbone import (
     STRIDES,
@@ -72,6 +72,7 @@ class YoloNet(Network):
             params=params,
             grids=build_grids(params.grid_size, params.anchors, box_sizes),
             refines_edges=True,
+            edge_consistency=True,
             has_attention=is_transformer(params.backbone),
         )
 
@@ -127,13 +128,18 @@ class YoloNet(Network):
     def fusable_layers(self) -> list[ConvNorm]:
         return [] if self.backbone.training else self.backbone.fusable_layers()
 
-    def decode(self, outputs: Outputs, slots: Slots) -> tuple[Tensor, Tensor]:
-        boxes = slots.decode(outputs.offsets)
+    def decode(self, outputs: Outputs, slots: Slots) -> Decoded:
+        boxes, objectness = slots.decode(outputs.offsets), outputs.objectness[..., None].sigmoid()
         if outputs.edges is not None:
-            best = outputs.objectness[..., None].topk(slots.refined, 1).indices.expand(-1, -1, 4)  # type: ignore[arg-type]
-            refined = refine(boxes.gather(1, best), outputs.edges, _step(outputs.edges, slots))
-            boxes = boxes.scatter(1, best, refined)
-        return boxes, outputs.classes.softmax(-1)[..., : len(self.spec.classes)]
+            best = outputs.objectness[..., None].topk(slots.refined, 1).indices  # type: ignore[arg-type]
+            proposals = boxes.gather(1, of_boxes := best.expand(-1, -1, 4))
+            refined = refine(proposals, outputs.edges, _step(outputs.edges, slots))
+            boxes = boxes.scatter(1, of_boxes, refined)
+            if self.spec.edge_consistency:  # a box that refinement moves far is seldom well placed
+                scores = objectness.gather(1, best) * agreement(proposals, refined, slots.size)
+                objectness = objectness.scatter(1, best, scores)
+        classes = outputs.classes.softmax(-1)[..., : len(self.spec.classes)]
+        return Decoded(boxes, objectness, classes)
 
 
 def _create_backbone(name: str) -> Backbone:

@@ -1,6 +1,5 @@
 """A plain vision transformer as the backbone, and the feature pyramid that it lacks."""
 
-import os
 from typing import cast
 
 import timm
@@ -16,9 +15,7 @@ from yolo.models.yolo.layers import conv_block
 
 TOKEN_STRIDE = 16  # the image is resized so that a patch covers this, whatever its own side
 STAGES = 4, 8, 16, 32  # for `train.frozen_stride`, each stands for a quarter of the blocks
-LAYER_DECAY = float(
-    os.environ.get("LD", 0.85)
-)  # of the learning rate, from one block to the one before it
+LAYER_DECAY = 0.85  # of the learning rate, from one block to the one before it
 WIDTHS = {2: 16, 4: 32, 8: 64, 16: 256, 32: 256}
 
 
@@ -34,8 +31,6 @@ class TransformerBackbone(Backbone):
     def __init__(self, name: str) -> None:
         super().__init__(name, timm.create_model(name))
         body = self.body
-        if "DEPTH" in os.environ:
-            body.blocks = body.blocks[: int(os.environ["DEPTH"])]
         self.blocks = cast(list[Block], list(body.blocks))
         depth = len(self.blocks)
         self._taps = sorted({depth // 2, 3 * depth // 4, depth})
@@ -57,7 +52,7 @@ class TransformerBackbone(Backbone):
         patches = embed.proj(images)
         rows, columns = patches.shape[2:]
         prefix, positions = self._embeddings(rows, columns)
-        tokens = embed.norm(patches.flatten(2).mT) + positions
+        tokens = embed.norm(patches.flatten(2).transpose(1, 2)) + positions
         tokens = body.norm_pre(torch.cat([prefix.expand(tokens.shape[0], -1, -1), tokens], dim=1))
         taps = []
         for depth, block in enumerate(self.blocks, 1):
@@ -80,8 +75,10 @@ class TransformerBackbone(Backbone):
         if not body.no_embed_class:
             count = body.num_prefix_tokens
             prefix, positions = prefix + positions[:, :count], positions[:, count:]
-        grid = positions.mT.unflatten(2, body.patch_embed.grid_size)
-        return prefix, F.interpolate(grid, (rows, columns), mode="bicubic").flatten(2).mT
+        grid = positions.view(1, *body.patch_embed.grid_size, -1).permute(0, 3, 1, 2)
+        return prefix, F.interpolate(grid, (rows, columns), mode="bicubic").flatten(2).transpose(
+            1, 2
+        )
 
     def freeze(self, stride: int) -> None:
         frozen = len(self.blocks) * sum(stage <= stride for stage in STAGES) // len(STAGES)
