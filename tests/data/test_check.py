@@ -23,7 +23,7 @@ def test_it_prints_the_account_the_classes_the_sizes_and_the_repairs(tmp_path):
     )
     lines = [" ".join(line.split()) for line in output.splitlines()]
     assert lines[0] == "12 files: 11 used, 1 left out"
-    assert "left out 1 other files, neither pictures nor labels: README.md" in lines
+    assert "left out 1 other file, neither pictures nor labels: README.md" in lines
     assert "Repaired: repeated boxes dropped: 1" in lines
     assert lines[-2:] == ["cat 35 35 35 35 35", "dog 49 49 49 49 49"]
     assert sorted(tmp_path.rglob("*")) == before

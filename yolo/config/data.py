@@ -1,17 +1,25 @@
 """The `data` section of params.yaml."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, field_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, field_validator
 
 from yolo.config.fields import MAX_IMAGE_SIZE, MAX_SCALE, Flag, Name, Seed
 from yolo.config.schema import Schema
 from yolo.utils.text import tidy
 
 
+def as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+Members = Annotated[list[Name], Field(min_length=1), BeforeValidator(as_list)]
+
+
 class DataParams(Schema):
     source: Name = "data/sample.yaml"
     classes: list[Name] = ["cat", "bus", "pizza"]
+    merge: dict[Name, Members] = {}  # a class, and the dataset's classes that become it
     min_area: NonNegativeFloat = 40000
     backgrounds: NonNegativeFloat = 3
     val_split: Name = "val"
@@ -31,3 +39,11 @@ class DataParams(Schema):
         if len(set(names)) < len(names):  # only the dataset can say if `a` and `A` are one class
             raise ValueError("names a class twice")
         return names
+
+    @field_validator("merge")
+    @classmethod
+    def _tidy(cls, merge: dict[str, list[str]]) -> dict[str, list[str]]:
+        tidied = {tidy(name): list(map(tidy, members)) for name, members in merge.items()}
+        if len(tidied) < len(merge):
+            raise ValueError("names a class twice")
+        return tidied

@@ -3,7 +3,7 @@
 Image and category ids are positions counted from 1, because pycocotools misreads id 0.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,18 +23,21 @@ class _Info(msgspec.Struct):
     scaling: dict[str, float] = {}  # none before 0.5.0, whose images were square
 
 
-class _Image(msgspec.Struct, gc=False):
+class _Image(msgspec.Struct, gc=False, omit_defaults=True):
     id: int
     file_name: str
     width: int
     height: int
     source_name: str
     source_size: Size = (0, 0)
+    source_hash: str = ""
+    not_exhaustive_category_ids: tuple[int, ...] = ()  # LVIS's name for the unlabelled classes
 
 
-class _Category(msgspec.Struct):
+class _Category(msgspec.Struct, omit_defaults=True):
     id: int
     name: str
+    merged_from: list[str] = []
 
 
 class _Box(msgspec.Struct, gc=False):
@@ -78,6 +81,19 @@ class Manifest:
     source_sizes: Array
     truth: Truth
     synthetic: bool
+    # [N, classes]: true where nobody labelled the class, so the image may hold one without a box.
+    unlabelled: Array = field(default_factory=lambda: np.zeros(0, dtype=bool))
+    source_hashes: list[str] = field(default_factory=list)  # of the files; none before 0.6.0
+    merged_from: dict[str, list[str]] = field(default_factory=dict)  # the dataset's names, by class
+
+    def __post_init__(self) -> None:
+        if not self.unlabelled.any():
+            shape = len(self.files), len(self.classes)
+            object.__setattr__(self, "unlabelled", np.zeros(shape, dtype=bool))
+
+    def scorable(self, detections: Detections) -> Detections:
+        """Without those of a class that is unlabelled in their image: neither hits nor errors."""
+        return detections[~self.unlabelled[detections.images, detections.labels]]
 
     @property
     def paths(self) -> list[Path]:
@@ -105,14 +121,21 @@ def manifest_path(folder: Path) -> Path:
 def write_manifest(manifest: Manifest, areas: Array) -> None:
     truth = manifest.truth
     sources = manifest.source_names, manifest.source_sizes.tolist()
-    images = zip(manifest.files, *manifest.sizes.T.tolist(), *sources, strict=True)
+    hashes = manifest.source_hashes or [""] * len(manifest.files)
+    unlabelled = [tuple((np.flatnonzero(row) + 1).tolist()) for row in manifest.unlabelled]
+    images = zip(
+        manifest.files, *manifest.sizes.T.tolist(), *sources, hashes, unlabelled, strict=True
+    )
     entries = zip(
         _coco_fields(truth), areas.round(DECIMALS).tolist(), truth.crowds.tolist(), strict=True
     )
     instances = _Instances(
         info=_Info("Extracted by yolo-dvc", manifest.synthetic, manifest.scaling.model_dump()),
         licenses=[],
-        categories=[_Category(id, name) for id, name in enumerate(manifest.classes, 1)],
+        categories=[
+            _Category(id, name, manifest.merged_from.get(name, []))
+            for id, name in enumerate(manifest.classes, 1)
+        ],
         images=[_Image(id, *image) for id, image in enumerate(images, 1)],
         annotations=[
             _Annotation(*box, id, area, int(crowd))
@@ -125,10 +148,14 @@ def write_manifest(manifest: Manifest, areas: Array) -> None:
 def read_manifest(folder: Path) -> Manifest:
     instances = msgspec.json.decode(manifest_path(folder).read_bytes(), type=_Instances)
     crowds = np.array([entry.iscrowd for entry in instances.annotations], dtype=bool)
-    images = instances.images
+    images, categories = instances.images, instances.categories
+    unlabelled = np.zeros((len(images), len(categories)), dtype=bool)
+    for row, image in zip(unlabelled, images, strict=True):
+        if image.not_exhaustive_category_ids:
+            row[np.subtract(image.not_exhaustive_category_ids, 1)] = True
     return Manifest(
         folder=folder,
-        classes=[category.name for category in instances.categories],
+        classes=[category.name for category in categories],
         scaling=Scaling.model_validate(instances.info.scaling or {"image_size": images[0].width}),
         files=[image.file_name for image in images],
         sizes=np.array([(image.width, image.height) for image in images], int).reshape(-1, 2),
@@ -136,6 +163,9 @@ def read_manifest(folder: Path) -> Manifest:
         source_sizes=np.array([image.source_size for image in images], int).reshape(-1, 2),
         truth=Truth(*_columns(instances.annotations), crowds),
         synthetic=instances.info.synthetic,
+        unlabelled=unlabelled,
+        source_hashes=[image.source_hash for image in images if image.source_hash],
+        merged_from={one.name: one.merged_from for one in categories if one.merged_from},
     )
 
 

@@ -6,6 +6,12 @@ from typing import NamedTuple
 from yolo.data.dataset import LAYOUT_FILE, Fate, LabelledImage
 
 PICTURES, LABELS, LISTS, OTHER = "pictures", "label files", "lists and settings", "other files"
+SINGULAR = {
+    PICTURES: "picture",
+    LABELS: "label file",
+    LISTS: "list or settings file",
+    OTHER: "other file",
+}
 
 IGNORED = f"ignored in {LAYOUT_FILE}"
 NOT_IN_LAYOUT = f"not what {LAYOUT_FILE} names"

@@ -1,6 +1,7 @@
-"""Matching `data.classes` to the names that a dataset uses."""
+"""Matching `data.classes` and `data.merge` to the names that a dataset uses."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from yolo.config.data import DataParams
@@ -10,12 +11,16 @@ from yolo.utils.text import name_key
 
 MAX_LISTED = 100
 
+Key = Callable[[str], str]  # equal for the names of one class
+
 
 class Classes(NamedTuple):
     names: list[str]
     label_of: dict[str, int]  # for each of the dataset's spellings
     left_out: list[str]  # annotated in the scored split alone
     joined: list[list[str]]  # spellings that count as one class
+    merged_from: dict[str, list[str]]
+    unlabelled: Callable[[frozenset[str] | None], tuple[int, ...]]  # from an image's `listed`
 
 
 def choose_classes(
@@ -33,26 +38,68 @@ def choose_classes(
     # Not from the scored split, which must change nothing that is trained on.
     val = scored if splits["val"] is splits["scored"] else _annotated(dataset, splits["val"])
     key = _key_of(dataset.class_lists, {*train, *val})
-    in_train, in_val = _by_key(train, key), _by_key(scored, key)
+    targets = _merge_targets(params.merge, dataset.classes, key)
+
+    def merged(name: str) -> str:
+        return targets.get(key(name), name)
+
+    in_train, in_val = (_by_key([*map(merged, names)], key) for names in (train, scored))
     present = in_val | in_train
-    if absent := [name for name in params.classes if key(name) not in present]:
+    for spellings in _by_key(params.classes, key).values():
+        if spellings[1:]:
+            raise UserError(f"data.classes: names a class twice, as {' and '.join(spellings)}")
+    # A member in data.classes stands for the class that it is merged into.
+    own = {key(name): name for name in params.merge}
+    wanted = [*dict.fromkeys(own.get(key(name)) or merged(name) for name in params.classes)]
+    if absent := [name for name in wanted if key(name) not in present]:
         raise UserError(
             f"data.classes: the dataset has no {listing(absent)}. Its classes are: "
             f"{listing(sorted(one[0] for one in present.values()), MAX_LISTED)}. "
             "Use [] for all of them"
         )
-    names = params.classes or [spellings[0] for spellings in in_train.values()]
-    for spellings in _by_key(names, key).values():
-        if spellings[1:]:
-            raise UserError(f"data.classes: names a class twice, as {' and '.join(spellings)}")
+    names = wanted or [own.get(k, spellings[0]) for k, spellings in in_train.items()]
     labels = {key(name): label for label, name in enumerate(names)}
+    if idle := [name for name in params.merge if key(name) not in labels]:
+        why = "is not in data.classes" if params.classes else "has no training box"
+        raise UserError(f"data.merge.{idle[0]}: has no effect, since the class {why}")
+
+    def label_of(name: str) -> int | None:
+        return labels.get(key(merged(name)))
+
+    @cache
+    def unlabelled(listed: frozenset[str] | None) -> tuple[int, ...]:
+        """Any one member labels a merged class, since parts may only spell it differently."""
+        if listed is None:
+            return ()
+        return tuple(sorted(set(labels.values()).difference(map(label_of, listed))))
+
     used = _by_key([*dict.fromkeys(train + scored)], key)
     return Classes(
         names,
-        {name: labels[key(name)] for name in dataset.classes if key(name) in labels},
+        {name: label for name in dataset.classes if (label := label_of(name)) is not None},
         [] if params.classes else [one[0] for k, one in in_val.items() if k not in in_train],
-        [spellings for k, spellings in used.items() if spellings[1:] and k in labels],
+        [one for one in used.values() if one[1:] and label_of(one[0]) is not None],
+        params.merge,
+        unlabelled,
     )
+
+
+def _merge_targets(merge: dict[str, list[str]], classes: list[str], key: Key) -> dict[str, str]:
+    """By each member's key, the class that it becomes."""
+    known, targets = _by_key(classes, key), dict[str, str]()
+    for spellings in _by_key([*merge], key).values():
+        if spellings[1:]:
+            raise UserError(f"data.merge: names a class twice, as {' and '.join(spellings)}")
+    for name, members in merge.items():
+        for member in members:
+            if key(member) not in known:
+                raise UserError(
+                    f"data.merge.{name}: the dataset has no {member}. Its classes are: "
+                    + listing(sorted(one[0] for one in known.values()), MAX_LISTED)
+                )
+            if (other := targets.setdefault(key(member), name)) != name:
+                raise UserError(f"data.merge: {member} is in both {other} and {name}")
+    return targets
 
 
 def _annotated(dataset: Dataset, images: list[LabelledImage]) -> list[str]:
@@ -61,8 +108,8 @@ def _annotated(dataset: Dataset, images: list[LabelledImage]) -> list[str]:
     return [name for name in dict.fromkeys(dataset.classes) if name in used]
 
 
-def _key_of(class_lists: list[list[str]], annotated: set[str]) -> Callable[[str], str]:
-    """Equal for the spellings of one class. Those that one list tells apart stay apart."""
+def _key_of(class_lists: list[list[str]], annotated: set[str]) -> Key:
+    """Spellings that one list tells apart stay apart."""
     apart = {
         key
         for names in class_lists
@@ -72,7 +119,7 @@ def _key_of(class_lists: list[list[str]], annotated: set[str]) -> Callable[[str]
     return lambda name: name if name_key(name) in apart else name_key(name)
 
 
-def _by_key(names: list[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+def _by_key(names: list[str], key: Key) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for name in names:
         groups.setdefault(key(name), []).append(name)

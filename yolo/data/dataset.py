@@ -41,12 +41,17 @@ class LabelledImage(msgspec.Struct, gc=False):
     split: str | None = None  # if the label file itself gives one
     file: str | None = None  # the picture in a dataset folder, once the two are paired
     moved: bool = False
+    part: int = 0  # of a dataset of several parts, from the oldest
+    listed: frozenset[str] | None = None  # the classes that its labels speak for; None is all
     finder: "Callable[[LabelledImage], Found] | None" = None
 
     def find(self) -> Found:
         """May download, so call it only for images that are needed."""
         assert self.finder
         return self.finder(self)
+
+    def also_lists(self, classes: frozenset[str] | None) -> None:
+        self.listed = None if self.listed is None or classes is None else self.listed | classes
 
     @property
     def has_labels(self) -> bool:
@@ -60,6 +65,9 @@ class LabelledImage(msgspec.Struct, gc=False):
     def path(self) -> str:
         """Where the picture is in the dataset, or would be."""
         return self.file or self.name
+
+
+Splits = dict[str, list[LabelledImage]]
 
 
 class LabelFile(msgspec.Struct, gc=False):
@@ -90,9 +98,12 @@ class Fate(NamedTuple):
 
 @dataclass
 class Dataset:
-    splits: dict[str, list[LabelledImage]] = field(default_factory=dict)
+    splits: Splits = field(default_factory=dict)
     classes: list[str] = field(default_factory=list)  # in the dataset's order, annotated or not
     class_lists: list[list[str]] = field(default_factory=list)  # each keeps its own names apart
+    absent: frozenset[str] = frozenset()  # classes that no list has, and no picture shows
+    is_numbered: bool = False  # YOLO labels that no list names
+    has_ordered_parts: bool = False  # the user said which of its parts is the newer
     repairs: Counter[str] = field(default_factory=Counter)  # those that belong to no split
     faults: list[Fault] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -1,5 +1,8 @@
 """Finding the same picture in two splits, even if one copy was resized or saved again."""
 
+import hashlib
+from pathlib import Path
+
 import cv2
 import numpy as np
 
@@ -8,6 +11,12 @@ from yolo.core.boxes import Array
 SIDE = 16
 TOLERANCE = 4  # levels of 255, in every cell
 MEAN_TOLERANCE = 1.0
+
+
+def file_hash(path: Path) -> str:
+    """Equal only for the same bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def fingerprint(pixels: Array) -> Array:

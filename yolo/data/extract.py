@@ -55,15 +55,12 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
         )
     require_boxes(train, val, params)
 
-    scored = {
-        id(entry.image): image for entry, image in zip(val.chosen, written["val"], strict=True)
-    }
+    pairs = zip(val.chosen, written["val"], strict=True)
+    scored = {entry.image.path: image for entry, image in pairs if own_val is val}
     written[MONITOR] = _write_images(monitor, output / MONITOR, params, scaling, workers, scored)
 
     for name, images in written.items():
-        write_manifest(
-            *manifest_of(images, output / name, classes.names, scaling, dataset.synthetic)
-        )
+        write_manifest(*manifest_of(images, output / name, classes, scaling, dataset.synthetic))
     write_areas(output, train.areas, params.min_area)
 
     duplicates = find_duplicates(
@@ -77,6 +74,7 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
         remarks=dataset.notes,
         unused_faults=[fault.text for fault in dataset.faults],
         joined_classes=classes.joined,
+        merged_classes=classes.merged_from,
         skipped=faults,
         in_train_and_val=[
             (written["train"][first].source_name, written["val"][second].source_name)
@@ -112,11 +110,11 @@ def _write_images(
     params: DataParams,
     scaling: Scaling,
     workers: int,
-    in_val: dict[int, Resized] | None = None,
+    in_val: dict[str, Resized] | None = None,
 ) -> list[Resized]:
     """Bad images leave the selection and join its faults. The rest are counted.
 
-    Those `in_val`, by the id of their LabelledImage, are copied from there.
+    Those `in_val`, by their path in the dataset, are copied from there.
     """
     if folder.exists():
         shutil.rmtree(folder)
@@ -125,7 +123,7 @@ def _write_images(
     def write(position: int) -> Resized | str:
         # Numbered, so that no name from the dataset reaches the file system.
         target = folder / f"{position + 1:06d}.jpg"
-        if done := (in_val or {}).get(id(selection.chosen[position].image)):
+        if done := (in_val or {}).get(selection.chosen[position].image.path):
             shutil.copyfile(folder.with_name("val") / done.file, target)
             return done._replace(file=target.name)
         try:
@@ -152,6 +150,8 @@ def _write_images(
     counts.backgrounds = sum(not chosen.has_object for chosen in selection.chosen)
     for box in (box for chosen in selection.chosen for box in chosen.boxes):
         counts.classes[box.label].kept += not box.crowd
+    for label in (label for chosen in selection.chosen for label in chosen.unlabelled):
+        counts.classes[label].unlabelled_images += 1
     return written
 
 

@@ -11,7 +11,8 @@ from yolo.core.boxes import Array, Size, Truth
 from yolo.core.manifest import Manifest
 from yolo.core.pictures import MAX_PIXELS, BadPicture, Header, Turn, read_resized
 from yolo.core.scaling import Scaling
-from yolo.data.duplicates import fingerprint
+from yolo.data.classes import Classes
+from yolo.data.duplicates import file_hash, fingerprint
 from yolo.data.selection import Chosen
 
 JPEG_QUALITY, MAX_JPEG_SIDE = 95, 65_500
@@ -22,6 +23,8 @@ class Resized(NamedTuple):
     size: Size
     source_name: str
     source_size: Size
+    source_hash: str
+    unlabelled: tuple[int, ...]
     boxes: Array  # [N, 7], the fields of selection.Box in the new pixels
     fingerprint: Array
     repairs: list[str]
@@ -54,8 +57,9 @@ def write_resized(chosen: Chosen, target: Path, params: DataParams, scaling: Sca
 
     bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     target.write_bytes(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].data)
+    source = found.name, header.upright, file_hash(found.path)
     return Resized(
-        target.name, size, found.name, header.upright, boxes, fingerprint(pixels), repairs
+        target.name, size, *source, chosen.unlabelled, boxes, fingerprint(pixels), repairs
     )
 
 
@@ -87,23 +91,36 @@ def _turned(boxes: Array, turn: Turn) -> Array:
 
 
 def manifest_of(
-    images: list[Resized], folder: Path, classes: list[str], scaling: Scaling, synthetic: bool
+    images: list[Resized], folder: Path, classes: Classes, scaling: Scaling, synthetic: bool
 ) -> tuple[Manifest, Array]:
     """With each box's area."""
-    boxes = np.concatenate([np.empty((0, 7)), *(image.boxes for image in images)])
-    positions = np.repeat(np.arange(len(images)), [len(image.boxes) for image in images])
+    truth, areas = _truth_of(images)
+    unlabelled = np.zeros((len(images), len(classes.names)), dtype=bool)
+    for row, image in zip(unlabelled, images, strict=True):
+        row[list(image.unlabelled)] = True
     manifest = Manifest(
         folder=folder,
-        classes=classes,
+        classes=classes.names,
         scaling=scaling,
         files=[image.file for image in images],
         sizes=np.array([image.size for image in images], dtype=int).reshape(-1, 2),
         source_names=[image.source_name for image in images],
         source_sizes=np.array([image.source_size for image in images], dtype=int).reshape(-1, 2),
-        truth=Truth(positions, boxes[:, 0].astype(int), boxes[:, 1:5], boxes[:, 6].astype(bool)),
+        truth=truth,
         synthetic=synthetic,
+        unlabelled=unlabelled,
+        source_hashes=[image.source_hash for image in images],
+        merged_from=classes.merged_from,
     )
-    return manifest, boxes[:, 5]
+    return manifest, areas
+
+
+def _truth_of(images: list[Resized]) -> tuple[Truth, Array]:
+    """With each box's area."""
+    boxes = np.concatenate([np.empty((0, 7)), *(image.boxes for image in images)])
+    positions = np.repeat(np.arange(len(images)), [len(image.boxes) for image in images])
+    labels, crowds = boxes[:, 0].astype(int), boxes[:, 6].astype(bool)
+    return Truth(positions, labels, boxes[:, 1:5], crowds), boxes[:, 5]
 
 
 def scaling_for(params: DataParams, train: list[Resized] | None = None) -> Scaling:
@@ -111,5 +128,5 @@ def scaling_for(params: DataParams, train: list[Resized] | None = None) -> Scali
     scaling = Scaling(image_size=params.image_size, min_scale=params.min_scale)
     if not train:
         return scaling
-    manifest, _ = manifest_of(train, Path(), [], scaling, synthetic=False)
-    return scaling.fitted_to(manifest.truth.objects, manifest.sizes, manifest.source_sizes)
+    sizes, source_sizes = np.array([(one.size, one.source_size) for one in train]).swapaxes(0, 1)
+    return scaling.fitted_to(_truth_of(train)[0].objects, sizes, source_sizes)

@@ -35,6 +35,7 @@ class Chosen(NamedTuple):
     image: LabelledImage
     frame: tuple[int, int] | None  # the width and height that the boxes refer to
     boxes: list[Box]
+    unlabelled: tuple[int, ...] = ()  # the labels that its part does not list
 
     @property
     def has_object(self) -> bool:
@@ -63,8 +64,11 @@ def select(
     for image in images:
         counts.images_without_annotations += not image.annotations
         counts.images_unlabelled += not image.has_labels
-        if params.keep_empty and not image.annotations:
-            selection.chosen.append(Chosen(image, None, []))
+        unlabelled = classes.unlabelled(image.listed)
+        if len(unlabelled) == len(classes.names):
+            selection.left_out["its class list has none of data.classes"].append(image)
+        elif params.keep_empty and not image.annotations:
+            selection.chosen.append(Chosen(image, None, [], unlabelled))
         elif annotations := [
             annotation for annotation in image.annotations if annotation.label in classes.label_of
         ]:
@@ -81,7 +85,7 @@ def select(
             else:
                 selection.left_out["its only box is empty"].append(image)
         elif image.has_labels:
-            backgrounds.append(Chosen(image, None, []))
+            backgrounds.append(Chosen(image, None, [], unlabelled))
         else:
             selection.left_out["no labels (data.keep_empty)"].append(image)
 
@@ -145,7 +149,7 @@ def _with_boxes(
             is_small = box.area <= params.min_area
             counts[label].under_cutoff += is_small
             boxes.append(Box(*box[:-1], is_small))
-    return Chosen(image, frame, boxes)
+    return Chosen(image, frame, boxes, classes.unlabelled(image.listed))
 
 
 def require_boxes(train: Selection, val: Selection, params: DataParams) -> None:

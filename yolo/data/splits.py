@@ -3,10 +3,12 @@
 import hashlib
 import math
 import re
+from collections import defaultdict
 
 from yolo.config.data import DataParams
 from yolo.core.pictures import BadPicture
-from yolo.data.dataset import LAYOUT_FILE, Dataset, Fault, LabelledImage, refuse
+from yolo.data.dataset import LAYOUT_FILE, Dataset, Fault, LabelledImage, Splits, refuse
+from yolo.data.relabelled import without_copies
 from yolo.data.split_names import TRAINVAL, split_name
 from yolo.data.summary import HELD_OUT
 from yolo.data.tree import folder_of, is_foreign, without_suffix
@@ -16,14 +18,34 @@ from yolo.utils.text import name_key
 ROBOFLOW_COPY = re.compile(r"\.rf\.[0-9a-f]+$")
 
 
-def choose_splits(dataset: Dataset, params: DataParams) -> dict[str, list[LabelledImage]]:
+def choose_splits(dataset: Dataset, params: DataParams) -> Splits:
     """`train`, `val` and `scored`. Only the last depends on `val_split`, so it never retrains."""
     scored = split_name(params.val_split)
     refuse([fault for fault in dataset.faults if _is_in_use(fault, params)])
-    splits = {name: images for name, images in dataset.splits.items() if images}
-    for name in dict.fromkeys(["train", "val", scored]):
+    parts: dict[int, Splits] = defaultdict(lambda: defaultdict(list))
+    for name, images in dataset.splits.items():
+        for image in images:
+            parts[image.part][name].append(image)
+    splits: Splits = defaultdict(list)
+    # Each part by itself, so that a new one moves no earlier picture.
+    for part in sorted({0, *parts}):
+        for name, images in _split_part(parts[part], not part, dataset, params).items():
+            splits[name] += images
+    if len(parts) > 1:
+        splits = without_copies(splits, dataset, params)
+
+    if scored not in splits:
+        raise UserError(f"data.val_split: no split {params.val_split}; there are {listing(splits)}")
+    return {"train": splits["train"], "val": splits["val"], "scored": splits[scored]}
+
+
+def _split_part(splits: Splits, is_first: bool, dataset: Dataset, params: DataParams) -> Splits:
+    """The first part must serve alone. A later one may be only a val, or a single picture."""
+    for name in dict.fromkeys(["train", "val", split_name(params.val_split)]):
         _require_labels(name, splits.get(name, []))
     if "train" not in splits:
+        if not is_first:
+            return splits
         others = [name for name in splits if name != "test"]
         if len(others) != 1:
             raise UserError(f"the dataset has no split to train on; it has: {listing(splits)}")
@@ -32,15 +54,12 @@ def choose_splits(dataset: Dataset, params: DataParams) -> dict[str, list[Labell
         dataset.notes.append(f"The dataset has no train split, so {others[0]} serves as one.")
 
     train = _apart_from(splits["train"], splits.get("test", []))
-    dataset.repairs["test_images_taken_out_of_train"] = len(splits["train"]) - len(train)
+    dataset.repairs["test_images_taken_out_of_train"] += len(splits["train"]) - len(train)
     splits["train"] = train
     if "val" not in splits:
-        splits["train"], splits["val"] = _held_out(train, params)
-        dataset.repairs[HELD_OUT] = len(splits["val"])
-
-    if scored not in splits:
-        raise UserError(f"data.val_split: no split {params.val_split}; there are {listing(splits)}")
-    return {"train": splits["train"], "val": splits["val"], "scored": splits[scored]}
+        splits["train"], splits["val"] = _held_out(train, params, is_first)
+        dataset.repairs[HELD_OUT] += len(splits["val"])
+    return splits
 
 
 def _is_in_use(fault: Fault, params: DataParams) -> bool:
@@ -58,17 +77,20 @@ def _require_labels(split: str, images: list[LabelledImage]) -> None:
 
 
 def _held_out(
-    images: list[LabelledImage], params: DataParams
+    images: list[LabelledImage], params: DataParams, is_needed: bool
 ) -> tuple[list[LabelledImage], list[LabelledImage]]:
     """The rest, and about `val_fraction`. However few they are, each side gets an annotated one."""
     names = (image.base_name if is_foreign(image.name) else image.name for image in images)
     ranks = [seeded_rank(name, params.split_seed) for name in names]
     ranked = list(zip(images, ranks, strict=True))
     annotated = sorted({rank for image, rank in ranked if image.annotations})
-    if len(annotated) < 2:
+    if len(annotated) >= 2:
+        limit = min(max(params.val_fraction, math.nextafter(annotated[0], 1)), annotated[-1])
+    elif is_needed:
         count = sum(bool(image.annotations) for image in images)
         raise UserError(f"{count} annotated images are too few to hold some out as val")
-    limit = min(max(params.val_fraction, math.nextafter(annotated[0], 1)), annotated[-1])
+    else:
+        limit = min([params.val_fraction, *annotated])
     rest = [image for image, rank in ranked if rank >= limit]
     return rest, [image for image, rank in ranked if rank < limit]
 

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
-from yolo.data.account import Entry
+from yolo.data.account import SINGULAR, Entry
 from yolo.errors import listing
 
 MAX_NAMES = 1000
@@ -18,6 +18,7 @@ class ClassCounts:
     kept: int = 0
     under_cutoff: int = 0
     crowds: int = 0
+    unlabelled_images: int = 0  # their class list lacks it
     repairs: Counter[str] = field(default_factory=Counter)
 
 
@@ -54,6 +55,7 @@ class Summary:
     remarks: list[str]  # on how the folder was read
     unused_faults: list[str]  # in splits that are not in use
     joined_classes: list[list[str]]
+    merged_classes: dict[str, list[str]]
     skipped: list[str]
     in_train_and_val: list[tuple[str, str]]
     classes_without_val_boxes: list[str]
@@ -86,11 +88,19 @@ class Summary:
         for split in self.splits:
             repairs += sum((counts.repairs for counts in split.classes), split.repairs)
         pairs = [" = ".join(pair) for pair in self.in_train_and_val]
+        unlabelled = [
+            f"{counts.name}, {counts.unlabelled_images} of {split.images_kept} in {split.split}"
+            for split in self.splits
+            for counts in split.classes
+            if counts.unlabelled_images
+        ]
         findings = {
             "Repaired": [f"{name.replace('_', ' ')}: {n}" for name, n in sorted(repairs.items())],
             "Skipped": self.skipped,
             "Faults in a split that is not in use": self.unused_faults,
             "Spellings taken as one class": [" = ".join(names) for names in self.joined_classes],
+            "Merged": [f"{name} = {' + '.join(of)}" for name, of in self.merged_classes.items()],
+            "Images whose class list lacks a class, so not taken as free of it": unlabelled,
             f"The same picture in train and val ({len(pairs)}), which flatters the scores": pairs,
             "No box in val, so left out of the mean AP": self.classes_without_val_boxes,
             "Not annotated in train, so left out": self.classes_without_train_boxes,
@@ -114,7 +124,8 @@ class Summary:
         for kind, is_used, reason, files in self.files:
             names = "" if is_used else f": {listing(files, 3)}"
             fate = "used" if is_used else "left out"
-            lines.append(f"  {fate:8} {len(files):6} {kind}, {reason}{names}")
+            noun = kind if files[1:] else SINGULAR[kind]
+            lines.append(f"  {fate:8} {len(files):6} {noun}, {reason}{names}")
         return lines if total else []
 
     def __str__(self) -> str:

@@ -3,6 +3,7 @@
 Names in labels are only ever looked up in this index, so none can reach outside the folder.
 """
 
+import copy
 import os
 import posixpath
 import unicodedata
@@ -86,6 +87,14 @@ class FileTree:
         self.prediction_folders: set[str] = set()
         self.files = sorted(self._walk(str(root), ""))
         self._exact = set(self.files)
+
+    def only(self, names: list[str]) -> "FileTree":
+        """As if the folder held just these of its files."""
+        tree = copy.copy(self)
+        tree.files, tree._exact = names, set(names)
+        tree.folders = {".", *(folder for name in names for folder in ancestors(name))}
+        vars(tree).pop("_by_key", None)
+        return tree
 
     def file(self, name: str) -> str | None:
         return name if name in self._exact else self._by_key.get(path_key(name))

@@ -79,7 +79,7 @@ class Declarations:
             self._dataset.faults.append(Fault(None, text, advice))
 
     def _read_layout(self) -> None:
-        for split, part in self._inventory.layout.parts:
+        for split, part in self._inventory.layout.split_parts:
             paths = {
                 image.path
                 for image in self._images

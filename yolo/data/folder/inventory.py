@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from yolo.data.account import IGNORED, LABELS, LISTS, NOT_IN_LAYOUT, OTHER, PICTURES
 from yolo.data.dataset import LAYOUT_FILE, Fate
-from yolo.data.folder.layout import FORMATS, TABLES, ignored_files, read_layout
+from yolo.data.folder.layout import FORMATS, TABLES, Layout, ignored_files
 from yolo.data.folder.pairing import Pictures, is_picture
 from yolo.data.folder.recognise import Kind, recognise
 from yolo.data.tree import FileTree, folder_of, is_within, within
@@ -31,8 +31,8 @@ UNUSED: dict[Kind, Fate] = {
 class Inventory:
     """`fates` has a reason to leave out each file, until a later step finds it a use."""
 
-    def __init__(self, tree: FileTree) -> None:
-        self.tree, self.layout = tree, read_layout(tree)
+    def __init__(self, tree: FileTree, layout: Layout) -> None:
+        self.tree, self.layout = tree, layout
         self.ignored = ignored_files(tree, self.layout)
         outputs = set() if self.layout.splits else _tool_outputs(tree) - self.ignored
         self.fates = dict.fromkeys(tree.files, Fate(OTHER, False, "neither pictures nor labels"))
@@ -68,7 +68,8 @@ class Inventory:
 
     def _within_layout(self, kinds: dict[str, Kind]) -> dict[str, Kind]:
         """What the layout names is of its format, whatever it looks like; other labels are out."""
-        format, places = self.layout.format, [p.annotations or "." for _, p in self.layout.parts]
+        format = self.layout.format
+        places = [part.annotations or "." for _, part in self.layout.split_parts]
         if file := self.tree.file(LAYOUT_FILE):
             self.use(file, "the layout")
             del kinds[file]

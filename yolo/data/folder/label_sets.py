@@ -60,7 +60,8 @@ def read_set(inventory: Inventory, format: Format) -> LabelSet:
         except UserError as error:
             labels.fault = str(error)
     pair = pair_tables if labels.is_table else pair_files
-    pair(labels.files, format, inventory.pictures, [part for _, part in inventory.layout.parts])
+    parts = [part for _, part in inventory.layout.split_parts]
+    pair(labels.files, format, inventory.pictures, parts)
     _drop_ignored(labels, inventory)
     return labels
 

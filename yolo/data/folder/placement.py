@@ -14,7 +14,10 @@ from yolo.data.split_names import TRAINVAL, split_name
 from yolo.data.tree import folder_of
 from yolo.errors import listing
 
-ADD_TO_A_SPLIT = f"Put such pictures in a split, or list them under `ignore` in {LAYOUT_FILE}"
+ADD_TO_A_SPLIT = (
+    f"Put such pictures in a split, or list them under `ignore` in {LAYOUT_FILE}. A batch that is "
+    "to be split by itself goes under `parts` there"
+)
 
 
 def place(labels: LabelSet, inventory: Inventory, dataset: Dataset) -> None:

@@ -64,6 +64,7 @@ def without_repeats(placed: list[Placed], labels: LabelSet, dataset: Dataset) ->
         elif rival.split == split and have_other_classes(rival.image, image):
             rival.image.annotations += image.annotations
             rival.image.origins += image.origins
+            rival.image.also_lists(image.listed)
             dataset.repairs["label_files_of_one_picture_merged"] += 1
         else:
             first, second = rival.image.origins[0], image.origins[0]
