@@ -178,3 +178,13 @@ def assert_same(first, second):
         assert [p.read_bytes() for p in one.paths] == [p.read_bytes() for p in other.paths]
         for column in ("images", "labels", "boxes", "crowds"):
             np.testing.assert_array_equal(getattr(one.truth, column), getattr(other.truth, column))
+
+
+def with_owls(root, splits=SPLITS):
+    """A YOLO dataset with its classes in another order, and an owl in each picture."""
+    cat, dog = (row[1:] for row in yolo_rows().splitlines())
+    yolo(root, config="", splits=splits)
+    for labels in root.glob("labels/**/*.txt"):
+        write(labels, f"2{cat}\n1{dog}\n0 0.45 0.8 0.1 0.3\n")
+    write(root / "classes.txt", "owl\nDog\ncat\n")
+    return root

@@ -45,6 +45,21 @@ def test_fine_tuning_keeps_the_outputs_of_known_classes_and_the_anchors(trained,
     assert require_spec(second).grids == require_spec(first).grids
 
 
+def test_a_merged_class_starts_from_its_members(trained, sample):
+    first, _ = trained()
+    truth = replace(sample.train.truth, labels=sample.train.truth.labels // 2)
+    merged_from = {"thing": ["Cat", "bus", "owl"], "food": ["pizza"]}
+    manifest = replace(sample.train, classes=[*merged_from], truth=truth, merged_from=merged_from)
+    second, _ = trained(starting_from(first), manifest=manifest, learning_rate=1e-9)
+    before, after = load_file(first), load_file(second)
+    for name, offset in (("heads.0.output.weight", 0), ("heads.0.output.bias", np.log(2))):
+        old, new = before[name].unflatten(0, (-1, 8)), after[name].unflatten(0, (-1, 7))
+        torch.testing.assert_close(new[:, 5], (old[:, 5] + old[:, 6]) / 2 + offset)
+        torch.testing.assert_close(new[:, 6], old[:, 7])
+    with pytest.raises(UserError, match=r"data\.merge\.thing joins its classes cat, bus"):
+        trained(starting_from(first), manifest=manifest, epochs=0)
+
+
 @pytest.mark.parametrize("change", [{"grid_size": [16, 32]}, {"anchors": [1]}])
 def test_other_slots_keep_the_backbone_and_cannot_be_scored_untrained(change, trained):
     first, _ = trained()

@@ -112,8 +112,8 @@ class Summary:
         remarks += dict.fromkeys(self.remarks)
         if held_out := self.repairs[HELD_OUT]:
             remarks.append(
-                f"The dataset has no split to validate on, so {held_out} training images are held "
-                "out (data.val_fraction)."
+                f"Where the dataset has no split to validate on, {held_out} training images are "
+                "held out (data.val_fraction)."
             )
         return remarks + notes
 
