@@ -6,13 +6,15 @@ import pytest
 
 from tests.test_evaluation import BUS, CAT, LEFT, RIGHT, manifest_of, random_case, scored
 from yolo.core.boxes import Detections, Truth
+from yolo.core.manifest import Snapshot
 from yolo.evaluation.average_precision import IOUS
 from yolo.evaluation.bootstrap import WeightedMetrics, wilson_interval
-from yolo.evaluation.comparison import Scored, compare, data_differences
+from yolo.evaluation.comparison import Scored, compare
 from yolo.evaluation.comparison_text import Revision, describe
 from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.matching import match
 from yolo.evaluation.rates import count
+from yolo.evaluation.validation_curve import snapshot_map
 
 
 def repeated(table, picks):
@@ -64,14 +66,36 @@ def test_pairing_shows_a_change_that_two_separate_intervals_would_hide():
     assert low < 0 < high
 
 
-def test_different_data_is_told_from_a_different_size():
-    manifest = run_with(np.ones(5, dtype=bool)).manifest
-    doubled = replace(manifest, truth=replace(manifest.truth, boxes=manifest.truth.boxes * 2))
-    assert data_differences(manifest, replace(doubled, sizes=2 * manifest.sizes)) == []
-    assert data_differences(manifest, doubled) == ["the true boxes differ"]
-    assert data_differences(manifest, replace(manifest, classes=["dog"])) == ["the classes differ"]
-    fewer = run_with(np.ones(3, dtype=bool)).manifest
-    assert data_differences(manifest, fewer) == ["5 and 3 images, 3 shared"]
+def test_different_labels_are_told_from_a_different_size():
+    run = run_with(np.ones(5, dtype=bool))
+    manifest = run.manifest
+
+    def against(**changes):
+        return compare(run, run._replace(manifest=replace(manifest, **changes)))
+
+    doubled = replace(manifest.truth, boxes=manifest.truth.boxes * 2)
+    assert against(truth=doubled, sizes=2 * manifest.sizes).differences == []
+    assert against(truth=doubled).differences == ["the true boxes differ"]
+    assert against(classes=["dog"]).metrics == {}
+    assert against(classes=["feline"], merged_from={"feline": ["Cat"]}).metrics["map"][:2] == (1, 1)
+    assert compare(run, run_with(np.ones(3, dtype=bool))).images == 3
+
+
+def test_pictures_are_paired_by_content_and_only_the_shared_are_judged():
+    def with_content(right, hashes):
+        run = run_with(np.array(right))
+        return run._replace(manifest=replace(run.manifest, source_hashes=list(hashes)))
+
+    # The same names, but other pictures, or the same ones in another order.
+    first = with_content([True] * 4 + [False] * 4, "abcdefgh")
+    second = with_content([True] * 8 + [False] * 4 + [True] * 4, "stuvwxyzhgfedcba")
+    comparison = compare(first, second)
+    assert (comparison.images, comparison.metrics["recall"]) == (8, (0.5, 0.5, (0, 0)))
+    text = describe(
+        Revision("a", {}, first), Revision("b", {}, with_content([True] * 8, "stuvwxyz"))
+    )
+    assert "8 and 8 images, 0 shared" in text and "no verdict" in text
+    assert not re.search("higher|lower|clear change", text)
 
 
 FOUND_CAT = [(CAT, LEFT)], [(CAT, LEFT, 0.9)], []
@@ -81,7 +105,7 @@ QUIET, ALARM = ([], [], []), ([], [(BUS, LEFT, 0.9)], [])
 def described(old, new):
     """With single spaces between the columns."""
     runs = {"old": old, "new": new}
-    text = describe(*(Revision(name, {}, "", Scored(*scored(*runs[name]))) for name in runs))
+    text = describe(*(Revision(name, {}, Scored(*scored(*runs[name]))) for name in runs))
     return re.sub(" +", " ", text)
 
 
@@ -94,17 +118,46 @@ def test_false_alarms_and_counts_are_compared():
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_run_without_backgrounds_is_also_compared_on_the_shared_images():
-    everything, shared = described([FOUND_CAT] * 20, [FOUND_CAT] * 20 + [ALARM] * 20).split(
-        "on the 20 shared images"
-    )
-    assert "\nfalse_alarm_rate unmeasured 1.000\nprecision 1.000 0.500 " in everything
+def test_a_run_without_backgrounds_is_judged_on_the_shared_images():
+    text = described([FOUND_CAT] * 20, [FOUND_CAT] * 20 + [ALARM] * 20)
+    shared, own = text.split("each on its own data")
+    assert "\nfalse_alarm_rate unmeasured 1.000\nprecision 1.000 0.500\n" in own
     assert "\nprecision 1.000 1.000 +0.000 " in shared
-    assert "False alarms are unmeasured in old," in shared
+    assert "20 and 40 images, 20 shared" in own and "lower" not in text
+
+
+def test_a_class_that_got_worse_shows_while_the_mean_stays():
+    def image(found):
+        return [(CAT, LEFT), (BUS, RIGHT)], [found], []
+
+    text = described([image((CAT, LEFT, 0.9))] * 8, [image((BUS, RIGHT, 0.9))] * 8)
+    assert "\nmap 0.500 0.500 +0.000 +0.000 to +0.000 no clear change\n" in text
+    assert "\ncat 1.000 0.000 -1.000 -1.000 to -1.000 lower\nbus 0.000 1.000 +1.000 " in text
+    few = described([image((CAT, LEFT, 0.9))] * 3, [image((BUS, RIGHT, 0.9))] * 3)
+    assert "\ncat 1.000 0.000 -1.000 too few images\n" in few and "lower" not in few
+
+
+def test_a_class_is_not_scored_where_it_is_unlabelled():
+    found_bus = [(BUS, LEFT)], [(BUS, LEFT, 0.5)], []
+    also_bus = [(CAT, LEFT)], [(CAT, LEFT, 0.9), (BUS, RIGHT, 0.8)], []
+    manifest, detections, _ = run = scored(found_bus, also_bus, ALARM, QUIET, ALARM)
+    assert evaluate(*run).classes[BUS].scores.map == 0.25
+
+    unlabelled = np.zeros_like(manifest.unlabelled)
+    unlabelled[[1, 2], BUS] = True
+    manifest = replace(manifest, unlabelled=unlabelled)
+    result = evaluate(manifest, detections, 0.25)
+    bus = result.classes[BUS].scores
+    assert (bus.map, bus.precision, bus.false_alarm_rate, bus.count_error) == (0.5, 0.5, 0.5, 1 / 3)
+    assert (result.overall.detection_rate, result.confusion[-1][BUS]) == (1, 1)
+    assert snapshot_map(manifest, Snapshot(1, 5, detections))[0] == result.overall.map
+    # What either run leaves unlabelled counts for neither.
+    changes = compare(Scored(*run), Scored(manifest, detections, 0.25)).metrics
+    assert changes["precision"][:2] == (2 / 3, 2 / 3)
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_comparison_says_what_neither_run_can_measure():
     text = described([FOUND_CAT], [([(CAT, LEFT)], [], [(CAT, RIGHT)])])
     assert "\nfalse_alarm_rate unmeasured unmeasured\nprecision 1.000 undefined\n" in text
-    assert "neither has backgrounds" in text and "different data: the ignore regions differ" in text
+    assert "no shared image is a background" in text and "the ignore regions differ" in text

@@ -29,7 +29,8 @@ def test_revisions_experiments_and_the_workspace_are_compared(repo):
     repo.set({"data.val_split": "test"})
     repo.run("dvc", "repro", "evaluate")
     expected = f"scored on different data: {images} and {scored_images(repo)} images, 0 shared"
-    assert expected in compare(repo, "low", "workspace")
+    output = compare(repo, "low", "workspace")
+    assert expected in output and "no verdict" in output and "95% interval" not in output
 
     assert "neither a Git revision nor" in compare(repo, "HEAD", "nonsense", check=False)
     shutil.rmtree(repo.root / ".dvc/cache")

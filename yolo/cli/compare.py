@@ -1,5 +1,6 @@
 """`yolo-dvc compare`."""
 
+import hashlib
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +11,7 @@ from dvc.api import DVCFileSystem
 from dvc.exceptions import DvcException
 from dvc.scm import RevError
 from dvc.utils.serialize import parse_yaml
+from dvc_data.index import DataIndexDirError
 
 from yolo.app.paths import DETECTIONS, VAL
 from yolo.cli.project import require_project
@@ -58,13 +60,16 @@ def _read(project: Path, name: str) -> Revision:
         for path in (manifest_path(VAL), DETECTIONS):
             try:
                 (folder / path).write_bytes(files.read_bytes(f"/{path.as_posix()}"))
-            except (OSError, DvcException):
+            except (OSError, DvcException, DataIndexDirError):
                 raise UserError(
-                    f"{name}: {path} is not in DVC's cache or remote. Fetch it with "
-                    "`dvc fetch --all-commits` or `dvc exp pull`, or run that revision again"
+                    f"{name}: {path} is not in DVC's cache or remote. If it was never pushed, ask "
+                    "its author for `dvc push --all-commits` or `dvc exp push`, or run it again"
                 ) from None
+        found = hashlib.md5((folder / DETECTIONS).read_bytes(), usedforsecurity=False).hexdigest()
+        if found != checksums["detect", "outs", DETECTIONS.as_posix()]:
+            raise UserError(f"{name}: its results are not those of its dvc.lock; run `dvc pull`")
         threshold = EvaluateParams.model_validate(sections["evaluate"]).threshold
         scored = Scored(
             read_manifest(folder / VAL), read_detections(folder / DETECTIONS), threshold
         )
-    return Revision(name, flatten(sections), pictures, scored)
+    return Revision(name, flatten(sections), scored)

@@ -53,23 +53,29 @@ class WeightedMetrics:
         by_class = rankings(detections, truth)
         self._ratios = counts.ratios()
         self._objects = counts.objects[:, list(by_class)].astype(np.float32)
-        self._classes = []
-        for ranking in by_class.values():
+        self._classes = {}
+        for label, ranking in by_class.items():
             # What follows the last hit cannot raise the precision at any recall.
             last_hit = np.flatnonzero((all_matches[:, ranking] >= 0).any(axis=0)).max(initial=0)
             needed = ranking[: last_hit + 1]
-            self._classes.append((detections.images[needed], all_matches[:, needed]))
+            self._classes[label] = detections.images[needed], all_matches[:, needed]
 
     def __call__(self, weights: Array) -> dict[str, Array]:
+        return self.with_classes(weights)[0]
+
+    def with_classes(self, weights: Array) -> tuple[dict[str, Array], dict[int, Array]]:
+        """And the AP [draws] of each label that has an object."""
         objects = (weights @ self._objects).T.astype(float)
-        sums = np.zeros((len(IOUS), len(weights)))
-        for (images, matches), count in zip(self._classes, objects, strict=True):
-            sums += _average_precisions(weights[:, images], matches, count)
+        sums, by_class = np.zeros((len(IOUS), len(weights))), {}
+        for (label, (images, matches)), count in zip(self._classes.items(), objects, strict=True):
+            precisions = _average_precisions(weights[:, images], matches, count)
+            sums += precisions
+            by_class[label] = np.where(count > 0, precisions.mean(axis=0), np.nan)
         with np.errstate(invalid="ignore"):
             by_iou = sums / (objects > 0).sum(axis=0)
         values = {name: ratio.weighted(weights)[:, 0] for name, ratio in self._ratios.items()}
         values |= {"map": by_iou.mean(axis=0), "map50": by_iou[0]}
-        return {name: values[name] for name in METRICS}
+        return {name: values[name] for name in METRICS}, by_class
 
 
 def _average_precisions(weights: Array, matches: Array, objects: Array) -> Array:
