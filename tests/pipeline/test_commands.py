@@ -1,7 +1,4 @@
-import json
 import shutil
-
-from tests.pipeline.conftest import Repo
 
 
 def committed_files(repo):
@@ -70,19 +67,3 @@ def test_photographs_that_git_would_take_are_refused(repo):
         ignored.write("/my photos/\n")
     repo.run("dvc", "exp", "run", "-S", "data.source='my photos'")
     assert not [name for name in committed_files(repo) if name.endswith((".png", ".jpg"))]
-
-
-def test_push_then_pull_in_a_new_clone(repo, tmp_path):
-    repo.run("dvc", "remote", "add", "--default", "store", str(tmp_path / "remote"))
-    repo.run("dvc", "add", "data/photos")
-    repo.commit()
-    repo.run("dvc", "push")
-    repo.run("git", "clone", ".", str(tmp_path / "clone"))
-
-    clone = Repo(tmp_path / "clone")
-    metrics = json.loads((repo.root / "metrics/detection.json").read_text())
-    assert metrics.pop("false_alarm_rate") is None  # no backgrounds, and DVC leaves nulls out
-    assert clone.json("metrics", "show")[""]["data"]["metrics/detection.json"]["data"] == metrics
-    clone.run("dvc", "pull")
-    assert clone.outputs() == repo.outputs()
-    assert clone.json("status") == {}

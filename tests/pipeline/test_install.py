@@ -101,7 +101,8 @@ def test_init_fits_the_params_to_a_dataset_and_keeps_it_out_of_git(tmp_path):
     init.run(tmp_path, photos)
     params = load_params(tmp_path / "params.yaml")
     assert (params.data.classes, params.data.min_area) == (["no: #1", "dog"], 0)
-    assert (params.data.source, params.model.grid_size) == (str(photos), [8])
+    assert (params.data.source, params.model.grid_size) == ("data/dataset", [8])
+    assert ".png" not in Repo(tmp_path).run("git", "ls-files")
     assert Repo(tmp_path).run("git", "status", "--porcelain") == ""
 
 

@@ -1,11 +1,14 @@
 """`yolo-dvc upgrade`."""
 
+import shlex
 from pathlib import Path
 
 import msgspec
 from packaging.version import InvalidVersion, Version
 
 from yolo import __version__
+from yolo.app.paths import PARAMS, PIPELINE, WEIGHTS
+from yolo.app.versioned import is_versioned
 from yolo.cli.project import git, require_project
 from yolo.cli.template import (
     CODE,
@@ -16,8 +19,9 @@ from yolo.cli.template import (
     template_files,
     write_files,
 )
+from yolo.cli.versioning import is_private, private_pipeline
 from yolo.errors import UserError, listing
-from yolo.params import load_params
+from yolo.params import Params, load_params
 from yolo.utils.text import read_text
 
 
@@ -32,7 +36,9 @@ def run(folder: Path, replace_edited: bool) -> None:
         raise UserError("this is the project's own copy of the code; run an installed yolo-dvc")
     code, before = template_files(CODE), _read_stamp(project / STAMP)
     _require_committed(project)
-    load_params(project / "params.yaml")
+    params = load_params(project / PARAMS)
+    if is_private(project):
+        code[PIPELINE.name] = private_pipeline(code[PIPELINE.name])
 
     ours = {name: checksum(content) for name, content in code.items()}
     names = [name for name in sorted({*ours, *before.files}) if _is_code(name)]
@@ -53,6 +59,18 @@ def run(folder: Path, replace_edited: bool) -> None:
         print(f"Brought {len(due)} files up to {__version__}. Review, commit, and run: dvc repro")
     else:
         print(f"The project's code is up to date with {__version__}.")
+    _say_how_to_version(project, params)
+
+
+def _say_how_to_version(project: Path, params: Params) -> None:
+    source, readme = project / params.data.source, (WEIGHTS / "README.md").as_posix()
+    if source.is_dir() and not is_versioned(project, source) and not is_private(project):
+        print(
+            "The dataset is not versioned, so a teammate cannot reproduce a commit. To copy it "
+            f"into the project and version {WEIGHTS}/ too: yolo-dvc add {shlex.quote(str(source))}"
+        )
+    elif git(project, "ls-files", "--", str(WEIGHTS)) == readme:
+        print(f"To version starting weights: git rm --cached {readme} && dvc add {WEIGHTS}")
 
 
 def _is_code(name: str) -> bool:
