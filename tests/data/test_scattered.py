@@ -117,7 +117,7 @@ def disturb(root, format, samples, chance):
     victim, change = chance.choice(samples), chance.randrange(6)
     if change < 2:  # labelled pictures in a new folder
         other = format if change else chance.choice([one for one in FORMATS if one != format])
-        add(root, other, "extra", "extra", None, ["x1", "x2"], samples)
+        add(root, other, "extra", "extra", None if change else "own", ["x1", "x2"], samples)
         return ["extra/"]
     if change < 4:  # a picture leaves its labels
         path = PurePosixPath(victim.picture)
@@ -157,6 +157,8 @@ def test_every_labelled_picture_is_in_its_own_split_or_named(format, seed, tmp_p
     for sample in samples:
         if sample.split == "test":
             assert sample.picture in named and sample.picture not in found
+        elif sample.split == "own":  # another format makes a part, which is split by itself
+            assert found.pop(sample.picture)[1] == [sample.x]
         else:
             assert found.pop(sample.picture) == (sample.split, [sample.x])
     assert found == {}

@@ -31,6 +31,7 @@ def _merit(labels: LabelSet) -> tuple[int, bool, bool]:
 def _require_copy(other: LabelSet, chosen: LabelSet, dataset: Dataset) -> None:
     advice = (
         f"Say which to read in {LAYOUT_FILE}: `format: {chosen.format}` or `format: {other.format}`"
+        ". To read both, give each its own folder, and list those under `parts` there"
     )
     if other.fault:
         dataset.faults.append(Fault(None, other.fault, advice))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from yolo.data.account import IGNORED, LISTS, OTHER
 from yolo.data.dataset import LAYOUT_FILE, Dataset, Fate, Fault, Found, LabelledImage
 from yolo.data.folder.batches import batch_of
+from yolo.data.folder.inventory import Inventory
 from yolo.data.folder.label_sets import LabelSet
 from yolo.data.folder.layout import FORMATS, Layout, ignored_files
 from yolo.data.folder.pairing import Pictures, is_picture
@@ -51,12 +52,12 @@ def move_into(folder: str, dataset: Dataset, find: Callable[[LabelledImage], Fou
     dataset.notes = [f"{folder}: {note}" for note in dataset.notes]
 
 
-def trees_by_format(tree: FileTree, sets: list[LabelSet]) -> list[FileTree]:
+def trees_by_format(inventory: Inventory, sets: list[LabelSet]) -> list[FileTree]:
     """Folders that hold their own labels and pictures are parts, if their formats differ.
 
     Files keep their names, so those of one format are read as if the others were not there.
     """
-    formats, entangled = defaultdict(set), set()
+    tree, formats, entangled = inventory.tree, defaultdict(set), set()
     for labels in sets:
         for file in labels.files:
             folder, pictures = _top(file.name), {_top(i.file) for i in file.images if i.file}
@@ -70,6 +71,8 @@ def trees_by_format(tree: FileTree, sets: list[LabelSet]) -> list[FileTree]:
             formats[REST] |= formats.pop(folder)
 
     own = {folder: frozenset(formats[folder]) for folder in sorted(formats)}
+    if REST not in own and any(_top(name) not in own for name in inventory.files["split list"]):
+        return []  # nothing says which part those lists split
     groups: dict[frozenset[str], list[str]] = {key: [] for key in own.values()}
     # Loose files without labels may be YOLO's class list.
     rest = own.get(REST) or max(groups, key=lambda key: "yolo" in key, default=frozenset())
@@ -82,6 +85,7 @@ def trees_by_format(tree: FileTree, sets: list[LabelSet]) -> list[FileTree]:
 def join(parts: list[Dataset]) -> Dataset:
     """The oldest first. Classes are joined by name later, as those of one part's files are."""
     whole, number = Dataset(), 0
+    has_names = not all(name.isdigit() for part in parts for name in part.classes)
     for part in parts:
         images = _images(part)
         # Where a format has no class list, a part lists what it annotates. With no class at all,
@@ -100,7 +104,7 @@ def join(parts: list[Dataset]) -> Dataset:
         whole.faults += part.faults
         whole.notes += part.notes
         whole.fates |= part.fates
-        if part.is_numbered and not all(other.is_numbered for other in parts):
+        if part.is_numbered and has_names:
             origin = next((image.origins[0] for image in images if image.origins), "a part")
             text = f"{origin}: no file names its classes, and parts are joined by name"
             whole.faults.append(Fault(None, text, "Put a classes.txt beside the labels"))

@@ -34,7 +34,7 @@ def read_folder(root: Path) -> Dataset:
         return _read_parts(tree, layout)
     inventory, sets = _read_labels(tree, layout)
     _require_effect(inventory, sets)
-    if sets[1:] and (trees := trees_by_format(tree, sets)):
+    if sets[1:] and (trees := trees_by_format(inventory, sets)):
         return join([_read_dataset(*_read_labels(part, layout)) for part in trees])
     return _read_dataset(inventory, sets)
 
