@@ -19,7 +19,6 @@ class Classes(NamedTuple):
     label_of: dict[str, int]  # for each of the dataset's spellings
     left_out: list[str]  # annotated in the scored split alone
     joined: list[list[str]]  # spellings that count as one class
-    merged_from: dict[str, list[str]]
     unlabelled: Callable[[frozenset[str] | None], tuple[int, ...]]  # from an image's `listed`
 
 
@@ -79,7 +78,6 @@ def choose_classes(
         {name: label for name in dataset.classes if (label := label_of(name)) is not None},
         [] if params.classes else [one[0] for k, one in in_val.items() if k not in in_train],
         [one for one in used.values() if one[1:] and label_of(one[0]) is not None],
-        params.merge,
         unlabelled,
     )
 

@@ -60,7 +60,10 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
     written[MONITOR] = _write_images(monitor, output / MONITOR, params, scaling, workers, scored)
 
     for name, images in written.items():
-        write_manifest(*manifest_of(images, output / name, classes, scaling, dataset.synthetic))
+        manifest, areas = manifest_of(
+            images, output / name, classes.names, scaling, dataset.synthetic
+        )
+        write_manifest(replace(manifest, merged_from=params.merge), areas)
     write_areas(output, train.areas, params.min_area)
 
     duplicates = find_duplicates(
@@ -74,7 +77,7 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
         remarks=dataset.notes,
         unused_faults=[fault.text for fault in dataset.faults],
         joined_classes=classes.joined,
-        merged_classes=classes.merged_from,
+        merged_classes=params.merge,
         skipped=faults,
         in_train_and_val=[
             (written["train"][first].source_name, written["val"][second].source_name)

@@ -11,7 +11,6 @@ from yolo.core.boxes import Array, Size, Truth
 from yolo.core.manifest import Manifest
 from yolo.core.pictures import MAX_PIXELS, BadPicture, Header, Turn, read_resized
 from yolo.core.scaling import Scaling
-from yolo.data.classes import Classes
 from yolo.data.duplicates import file_hash, fingerprint
 from yolo.data.selection import Chosen
 
@@ -91,16 +90,16 @@ def _turned(boxes: Array, turn: Turn) -> Array:
 
 
 def manifest_of(
-    images: list[Resized], folder: Path, classes: Classes, scaling: Scaling, synthetic: bool
+    images: list[Resized], folder: Path, classes: list[str], scaling: Scaling, synthetic: bool
 ) -> tuple[Manifest, Array]:
     """With each box's area."""
     truth, areas = _truth_of(images)
-    unlabelled = np.zeros((len(images), len(classes.names)), dtype=bool)
+    unlabelled = np.zeros((len(images), len(classes)), dtype=bool)
     for row, image in zip(unlabelled, images, strict=True):
         row[list(image.unlabelled)] = True
     manifest = Manifest(
         folder=folder,
-        classes=classes.names,
+        classes=classes,
         scaling=scaling,
         files=[image.file for image in images],
         sizes=np.array([image.size for image in images], dtype=int).reshape(-1, 2),
@@ -110,7 +109,6 @@ def manifest_of(
         synthetic=synthetic,
         unlabelled=unlabelled,
         source_hashes=[image.source_hash for image in images],
-        merged_from=classes.merged_from,
     )
     return manifest, areas
 

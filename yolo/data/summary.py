@@ -55,11 +55,11 @@ class Summary:
     remarks: list[str]  # on how the folder was read
     unused_faults: list[str]  # in splits that are not in use
     joined_classes: list[list[str]]
-    merged_classes: dict[str, list[str]]
     skipped: list[str]
     in_train_and_val: list[tuple[str, str]]
     classes_without_val_boxes: list[str]
     classes_without_train_boxes: list[str]
+    merged_classes: dict[str, list[str]] = field(default_factory=dict)
 
     def to_json(self) -> str:
         """The details are in lists: `dvc metrics show` leaves those out, and so stays narrow."""
