@@ -1,9 +1,10 @@
 # docs/params.md explains each key.
 data:
   # A dataset folder, or a source file such as data/coco2017.yaml.
-  # `dvc exp run --temp` and `--queue` find a folder only by an absolute path or after `dvc add`.
+  # `yolo-dvc add PATH` copies a folder into the project, where DVC versions it.
   source: data/sample.yaml
   classes: [cat, bus, pizza] # [] is every annotated class
+  merge: {} # joins or renames the dataset's classes, such as {bird: [penguin, puffin]}
   min_area: 40000 # pixels in the original image; smaller objects are ignored, and 0 keeps all
   backgrounds: 3 # at most this many pictures without an object for each picture with one
   val_split: val

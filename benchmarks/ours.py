@@ -27,7 +27,7 @@ def new_project(
     shutil.rmtree(folder, ignore_errors=True)  # a checkpoint left there would shorten the run
     if data:
         folder.mkdir(parents=True)
-        measure(["python", "-m", "yolo", "init", ".", "--data", str(data)], folder)
+        measure(["python", "-m", "yolo", "init", ".", "--data", str(data), "--no-copy"], folder)
     else:
         copy_project(folder)
     set_params(folder, changes)

@@ -16,7 +16,7 @@ def main(params: Params) -> None:
     print(f"Detecting on {predictor.device}: {len(manifest.files)} images")
     # Down to the lowest score, so that a new threshold needs no new detections.
     detections = predictor.predict(manifest.paths, MIN_SCORE, manifest.source_sizes)
-    write_detections(paths.DETECTIONS, detections)
+    write_detections(paths.DETECTIONS, manifest.scorable(detections))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ def main(params: Params) -> None:
     paths.SCORES.write_text(metrics, encoding="utf-8")
     for name, table in tables(evaluation).items():
         write_csv(paths.METRICS / f"{name}.csv", table)
-    curve = validation_curve(read_manifest(paths.MONITOR).truth, read_snapshots(paths.SNAPSHOTS))
+    curve = validation_curve(read_manifest(paths.MONITOR), read_snapshots(paths.SNAPSHOTS))
     write_csv(paths.VALIDATION, curve, COLUMNS)
     print(summary(evaluation))
 

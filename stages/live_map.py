@@ -6,4 +6,4 @@ from yolo.evaluation.validation_curve import snapshot_map
 
 
 def live_map(snapshot: Snapshot) -> float:
-    return snapshot_map(read_manifest(paths.MONITOR).truth, snapshot)[0]
+    return snapshot_map(read_manifest(paths.MONITOR), snapshot)[0]

@@ -62,7 +62,7 @@ def test_snapshots_follow_the_run_and_do_not_change_it(trained, sample):
     plain = DetectParams(mirror=False, box_voting=False)
     final = Predictor(path, plain).predict(sample.monitor.paths[: snapshots[1].images], 0.001)
     np.testing.assert_allclose(snapshots[1].detections.scores, final.scores, atol=1e-4)
-    curve = validation_curve(sample.monitor.truth, snapshots)
+    curve = validation_curve(sample.monitor, snapshots)
     # As many pixels as 16 windows, which these oblong pictures do not fill.
     assert [point["images"] for point in curve] == [18, 18] and curve[1]["map50"] > 0
 

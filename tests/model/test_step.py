@@ -1,5 +1,8 @@
 """One training step: what a GPU asks of it, checked on the CPU."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import timm
 import torch
@@ -12,7 +15,7 @@ from tests.darknet_files import darknet_files, darknet_params
 from tests.model.conftest import resized
 from yolo.config.settings import Settings
 from yolo.errors import UserError
-from yolo.models.batch import PADDING, Targets
+from yolo.models.batch import PADDING
 from yolo.models.fusion import find_fusable, fuse_for_inference
 from yolo.params import Params
 from yolo.training.folding import folded_weights
@@ -48,12 +51,12 @@ class Recorder(TorchDispatchMode):
 def steps(configured, sample):
     """A trainer from random weights, and its batches of 64 pixels."""
 
-    def start(model=None, precision="float32", **train):
+    def start(model=None, precision="float32", manifest=sample.train, **train):
         content = {"model": {"pretrained": False, **(model or {})}, "train": {"batch_size": 4}}
         content["train"] |= train
         params = Params.model_validate(content | {"data": {"image_size": 64}})
         settings = Settings(YOLO_DEVICE="cpu", YOLO_PRECISION=precision)
-        return training_steps(resized(sample.train, 64), params, settings)
+        return training_steps(resized(manifest, 64), params, settings)
 
     return start
 
@@ -148,14 +151,15 @@ def test_every_weight_that_learns_gets_a_gradient_as_distributed_training_needs(
     assert reached == set(weights)
 
 
-def test_an_unlabelled_class_is_not_taught_as_background(steps):
+def test_an_unlabelled_class_is_not_taught_as_background(steps, sample):
     def objectness_loss(unlabelled):
-        with steps() as (trainer, batches):
+        flags = np.tile(np.array(unlabelled, bool), (len(sample.train.files), 1))
+        manifest = replace(sample.train, unlabelled=flags)
+        with steps(manifest=manifest, augment={"mosaic": 0.5}) as (trainer, batches):
             trainer.model.heads[0].output.bias.detach().view(-1, 8)[:, 5] = 30  # all is class 0
             batch = next(batches)
-            empty = Targets(batch.targets.boxes, torch.full_like(batch.targets.labels, PADDING))
-            flags = torch.tensor([unlabelled] * 4, dtype=torch.float32)
-            return trainer.learn(batch._replace(targets=empty._replace(unlabelled=flags)))[1]
+            batch.targets.labels.fill_(PADDING)
+            return trainer.learn(batch)[1]
 
     assert objectness_loss([1, 0, 0]) < 1e-6 < objectness_loss([0, 1, 1])
     assert objectness_loss([0, 1, 1]) == pytest.approx(objectness_loss([0, 0, 0]))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 PARAMS, PIPELINE, LOCK = Path("params.yaml"), Path("dvc.yaml"), Path("dvc.lock")
+DATASET, WEIGHTS = Path("data/dataset"), Path("weights")  # the inputs that DVC versions
 EXTRACTED = Path("data/extracted")
 TRAIN, VAL, MONITOR = EXTRACTED / "train", EXTRACTED / "val", EXTRACTED / "monitor"
 

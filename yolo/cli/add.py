@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from yolo.app.paths import DATASET, MODEL, PARAMS, WEIGHTS
-from yolo.cli.plan import Choices, plan_new_source, require_apart, show, with_choices
+from yolo.cli.plan import plan_new_source, require_apart, show, with_choices
 from yolo.cli.project import require_project
 from yolo.cli.versioning import (
     VERSIONED_SOURCE,
@@ -30,7 +30,7 @@ from yolo.data.splits import choose_splits
 from yolo.data.tree import FileTree, is_within, path_key
 from yolo.errors import UserError, listing
 from yolo.params import Params, load_params
-from yolo.planner import Choice
+from yolo.presets import Choice, Choices, preset_behind
 from yolo.utils.text import name_key, read_text
 
 POINTER = f"{DATASET.as_posix()}.dvc"
@@ -104,7 +104,8 @@ def _first_part(project: Path, folder: Path, source: Path, params: Params) -> Ch
             f"data.source is {params.data.source}, not {DATASET}. "
             + (other if source.is_file() else first)
         )
-    choices = plan_new_source(folder, project, params.data) | VERSIONED_SOURCE
+    preset = preset_behind(params.model, params.train)
+    choices = plan_new_source(folder, project, params.data, preset) | VERSIONED_SOURCE
     is_planned = params.model.keeps_shape  # the plan is for no other network
     own = "data.source", "data.classes", "data.min_area"
     return {key: choice for key, choice in choices.items() if is_planned or key in own}

@@ -11,6 +11,7 @@ from yolo.cli.project import git
 from yolo.cli.template import CODE, STAMP, STARTERS, stamp, template_files, write_files
 from yolo.config.data import DataParams
 from yolo.errors import UserError, listing
+from yolo.presets import PRESETS, Preset
 
 NOT_COPIED = (
     "The dataset is not versioned. A teammate needs their own copy, with its path in data.source."
@@ -19,7 +20,13 @@ SHARED = "Without one, `dvc repro --allow-missing` uses the resized pictures tha
 PRIVATE = "`dvc push` sends the models but no picture, so they run `dvc pull --allow-missing`."
 
 
-def run(folder: Path, data: Path | None, no_copy: bool = False, private: bool = False) -> None:
+def run(
+    folder: Path,
+    data: Path | None,
+    preset: str = "balanced",
+    no_copy: bool = False,
+    private: bool = False,
+) -> None:
     if ".." in folder.parts:  # nothing exists in `new/..`, until `new` is made
         folder = folder.resolve()
     code = template_files(CODE)
@@ -30,8 +37,8 @@ def run(folder: Path, data: Path | None, no_copy: bool = False, private: bool = 
     copied = data if data and data.is_dir() and not (no_copy or private) else None
     inputs = [f"{WEIGHTS}.dvc", *([str(DATASET), f"{DATASET}.dvc"] if copied else [])]
     _require_room(folder, [*CODE, *STARTERS, STAMP, *map(str, OUTPUTS), *inputs])
-    if data:
-        _fill_in(files, data, folder.resolve(), is_copied=bool(copied))
+    if data or preset != "balanced":  # which the template's params are
+        _fill_in(files, data, folder.resolve(), PRESETS[preset], is_copied=bool(copied))
     if copied:
         _copy(copied, folder / DATASET)
 
@@ -63,14 +70,17 @@ def _require_room(folder: Path, names: list[str]) -> None:
         raise UserError(f"nothing is overwritten, and these exist already: {listing(taken, 6)}")
 
 
-def _fill_in(files: dict[str, bytes], data: Path, folder: Path, is_copied: bool) -> None:
+def _fill_in(
+    files: dict[str, bytes], data: Path | None, folder: Path, preset: Preset, is_copied: bool
+) -> None:
     from yolo.cli.plan import plan_new_source, show, with_choices
 
-    choices = plan_new_source(data, folder, DataParams())
-    choices |= versioning.VERSIONED_SOURCE if is_copied else {}
+    choices = plan_new_source(data, folder, DataParams(), preset) if data else preset.choices
+    choices = choices | (versioning.VERSIONED_SOURCE if is_copied else {})
     show(choices)
     files["params.yaml"] = with_choices(files["params.yaml"].decode(), choices).encode()
-    files[".gitignore"] += versioning.gitignore_entry(data, folder)
+    if data:
+        files[".gitignore"] += versioning.gitignore_entry(data, folder)
 
 
 def _copy(data: Path, dataset: Path) -> None:

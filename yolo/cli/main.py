@@ -25,7 +25,23 @@ def build_parser() -> ArgumentParser:
     init = command("init", "lay out a new Git and DVC project; nothing is overwritten")
     init.add_argument("folder", type=Path, metavar="DIR")
     init.add_argument(
-        "--data", type=Path, metavar="PATH", help="a dataset folder, to choose the params for"
+        "--data", type=Path, metavar="PATH", help="a dataset folder, to version and plan for"
+    )
+    init.add_argument(
+        "--preset", choices=PRESETS, default="balanced", help="time or accuracy (default: balanced)"
+    )
+    init.add_argument(
+        "--no-copy", action="store_true", help="read the dataset in place, without versioning it"
+    )
+    init.add_argument(
+        "--private", action="store_true", help="as --no-copy, and `dvc push` uploads no picture"
+    )
+
+    add = command("add", "copy a batch of data, in any format, into the project's dataset")
+    add.add_argument("folder", type=Path, metavar="PATH", help="a dataset folder")
+    add.add_argument("--name", help="of the new part (default: the folder's)")
+    add.add_argument(
+        "--replace", action="store_true", help="it is a new version of the part of that name"
     )
 
     check = command("check", "show what extract would make of a dataset, and fail where it would")

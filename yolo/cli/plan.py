@@ -42,22 +42,24 @@ def run(data: Path | None, write: bool, preset: str | None = None) -> None:
         print(f"`--write` puts them in {path}.")
 
 
-def plan_new_source(
-    source: Path, project: Path, params: DataParams, preset: Preset = PRESETS["balanced"]
-) -> Choices:
+def plan_new_source(source: Path, project: Path, params: DataParams, preset: Preset) -> Choices:
     """With every class and object of the dataset."""
     if not source.exists():
         raise UserError(f"--data: {source} does not exist")
-    if project.is_relative_to(source) or source == project / "data":
-        raise UserError(f"--data: {source} would hold the project's outputs; keep the two apart")
+    require_apart(source, project)
     choices, classes = _plan_source(
         source, params.model_copy(update={"classes": [], "min_area": 0}), preset
     )
     return {
-        "data.source": Choice(str(source), "absolute, so that a queued experiment finds it too"),
+        "data.source": Choice(str(source), "not versioned, so a teammate needs their own copy"),
         "data.classes": Choice(classes, "all with a training box; delete those you do not want"),
         "data.min_area": Choice(0, "so that every object is learnt and scored"),
     } | choices
+
+
+def require_apart(source: Path, project: Path) -> None:
+    if project.is_relative_to(source) or source == project / "data":
+        raise UserError(f"{source} would hold the project's outputs; keep the two apart")
 
 
 def show(choices: Choices) -> None:

@@ -17,7 +17,7 @@ from yolo.config.schema import read_yaml
 from yolo.data.dataset import LAYOUT_FILE
 from yolo.data.tree import OUTPUT_MARK, FileTree
 from yolo.errors import UserError
-from yolo.planner import Choice
+from yolo.presets import Choice
 from yolo.utils.progress import progress_bar
 from yolo.utils.text import read_text, tidy
 

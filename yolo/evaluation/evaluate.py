@@ -16,6 +16,7 @@ SHARES_OF_IMAGES = "detection_rate", "localized_rate", "false_alarm_rate"
 
 def evaluate(manifest: Manifest, detections: Detections, threshold: float) -> Evaluation:
     truth, images = manifest.truth, len(manifest.files)
+    detections = manifest.scorable(detections)
     all_matches = match(detections, truth, IOUS)
     matches = all_matches[IOUS.index(MIN_IOU)]
     curves = precision_curves(detections, truth, all_matches)
@@ -32,7 +33,7 @@ def evaluate(manifest: Manifest, detections: Detections, threshold: float) -> Ev
         result = ClassResult(
             name=manifest.classes[label],
             objects=objects,
-            mean_count=objects / images,
+            mean_count=objects / max(1, int((~manifest.unlabelled[:, label]).sum())),
             scores=_scores(rates, [curves[label]] if objects else []),
             sweep=[(score, by_class[label]) for score, by_class in class_sweeps],
             precisions=curves[label][0].tolist() if objects else [],

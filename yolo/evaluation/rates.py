@@ -38,6 +38,7 @@ class Counts:
     objects: Array
     detections: Array
     hits: Array
+    unlabelled: Array  # true where the image says nothing about the class
 
     @cached_property
     def is_background(self) -> Array:
@@ -60,6 +61,9 @@ class Counts:
         )
         has_object, is_background = objects > 0, self.is_background[:, None]
         every_image = np.ones_like(is_background)
+        if by_class:
+            is_background = is_background & ~self.unlabelled
+            every_image = ~self.unlabelled | self.unlabelled.all(axis=0)  # or it would be 0 / 0
         return {
             "detection_rate": Ratio(has_object & self.labelled[:, None], has_object),
             "localized_rate": Ratio(has_object & self.localized[:, None], has_object),
@@ -91,6 +95,7 @@ def count(manifest: Manifest, detections: Detections, matches: Array, threshold:
         tally(manifest.truth, ~manifest.truth.crowds),
         tally(detections, counted[matches[counted] != IGNORED]),
         tally(detections, counted[matches[counted] >= 0]),
+        manifest.unlabelled,
     )
 
 

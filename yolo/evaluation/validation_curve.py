@@ -2,18 +2,18 @@
 
 import math
 
-from yolo.core.boxes import Truth
-from yolo.core.manifest import Snapshot
+from yolo.core.manifest import Manifest, Snapshot
 from yolo.evaluation.average_precision import mean_average_precision
 
 COLUMNS = ("epoch", "images", "map", "map50")
 
 
-def snapshot_map(truth: Truth, snapshot: Snapshot) -> tuple[float, float]:
+def snapshot_map(manifest: Manifest, snapshot: Snapshot) -> tuple[float, float]:
     """(map, map50), which are NaN if its images hold no object."""
-    return mean_average_precision(snapshot.detections, truth[truth.images < snapshot.images])
+    truth = manifest.truth[manifest.truth.images < snapshot.images]
+    return mean_average_precision(manifest.scorable(snapshot.detections), truth)
 
 
-def validation_curve(truth: Truth, snapshots: list[Snapshot]) -> list[dict[str, float]]:
-    points = ((one.epoch, one.images, *snapshot_map(truth, one)) for one in snapshots)
+def validation_curve(manifest: Manifest, snapshots: list[Snapshot]) -> list[dict[str, float]]:
+    points = ((one.epoch, one.images, *snapshot_map(manifest, one)) for one in snapshots)
     return [dict(zip(COLUMNS, point, strict=True)) for point in points if not math.isnan(point[2])]

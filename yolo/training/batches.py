@@ -21,7 +21,7 @@ from yolo.training.images import ImageStore
 from yolo.training.regions import Regions
 from yolo.training.sampler import HardNegativeSampler
 from yolo.training.schedules import epoch_count, epoch_sizes
-from yolo.training.targets import targets_in
+from yolo.training.targets import targets_in, unlabelled_in
 from yolo.utils.parallel import map_ahead
 
 
@@ -45,6 +45,7 @@ class Batches:
     ) -> None:
         self._manifest, self._params, self._model = manifest, params, model
         self._workers, self._rank = settings.workers, distributed.rank()
+        self._has_unlabelled = manifest.unlabelled.any()
         self.images = ImageStore(manifest, settings)
         self.regions = regions = Regions(manifest, model.spec.input_size)
         self.sampler = HardNegativeSampler(
@@ -85,5 +86,8 @@ class Batches:
         placements = place(views, self._manifest.sizes[images], focus, zoom, params, generator)
         pixels = render(views, placements, lambda view: self.images[images[view]], size)
         color_jitter(pixels, params.color, generator)
-        targets = targets_in(self._manifest.truth, images, views, placements)
-        return [torch.tensor(regions), torch.from_numpy(pixels), *targets[:2]]
+        boxes, labels, _ = targets_in(self._manifest.truth, images, views, placements)
+        targets = [boxes, labels]
+        if self._has_unlabelled:
+            targets.append(unlabelled_in(self._manifest.unlabelled, images, views))
+        return [torch.tensor(regions), torch.from_numpy(pixels), *targets]

@@ -57,6 +57,7 @@ def transfer_weights(
     if not will_train:
         _require_scorable(earlier, path, same_slots, knows_any=new != spec.classes)
         inherited += ["refines_edges", "symmetric", "flip_consistency", "global_context"]
+        inherited += ["edge_consistency"]
         if spec.params.keeps_shape:
             inherited += ["keeps_shape", "window"]
         if not earlier.keeps_shape:  # it goes on stretching pictures as it did

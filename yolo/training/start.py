@@ -49,7 +49,7 @@ def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams)
         load_model(path) if path and read_spec(path) else None
     )
     if path and earlier:
-        return transfer_weights(spec, earlier, path, will_train=recipe.epochs != 0)
+        return transfer_weights(spec, earlier, path, recipe.epochs != 0, manifest.merged_from)
     if recipe.epochs == 0:
         raise UserError("train.epochs: 0 only scores a model, but model.pretrained is not one")
     model = network(spec)

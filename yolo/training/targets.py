@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from yolo.core.boxes import Array, Truth, sizes
 from yolo.core.placement import Placement, round_up
@@ -33,6 +34,13 @@ def targets_in(truth: Truth, images: Array, views: Views, placements: Placement)
     padded_boxes, padded_labels = np.zeros((*shape, 4), np.float32), np.full(shape, PADDING)
     padded_boxes[outputs, ranks], padded_labels[outputs, ranks] = boxes[in_view], labels[in_view]
     return Targets(torch.from_numpy(padded_boxes), torch.from_numpy(padded_labels))
+
+
+def unlabelled_in(unlabelled: Array, images: Array, views: Views) -> Tensor:
+    """[B, classes]: 1 for a class that any of an image's views has no labels for."""
+    flags = np.zeros((views.outputs[-1] + 1, unlabelled.shape[1]), np.float32)
+    np.maximum.at(flags, views.outputs, unlabelled[images])
+    return torch.from_numpy(flags)
 
 
 def _rank(groups: Array) -> Array:
