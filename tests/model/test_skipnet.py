@@ -14,6 +14,7 @@ from yolo.core.scaling import Scaling
 from yolo.errors import UserError
 from yolo.evaluation.evaluate import evaluate
 from yolo.inference.predictor import Predictor
+from yolo.models.assign import background_weights
 from yolo.models.batch import CROWD, PADDING, Outputs, Targets
 from yolo.models.skipnet.network import SkipNet
 from yolo.training.muon import Muon
@@ -97,16 +98,19 @@ def test_the_loss_sums_every_slot_and_teaches_empty_ones_no_class():
     outputs = Outputs(torch.zeros(1, 320, 4), torch.zeros(1, 320), torch.zeros(1, 320, 3))
     outputs.classes.requires_grad_()
     targets = Targets(torch.tensor([[[16.0, 16, 144, 144]]]), torch.tensor([[1]]))
-    parts = network.loss(outputs, targets, network.slots((256, 256)))
+    slots = network.slots((256, 256))
+
+    def loss(targets):
+        return network.loss(outputs, targets, slots, background_weights(outputs, targets, slots))
+
+    parts = loss(targets)
     expected = [319 * 2 * 0.75**2 + 2 * 0.5**2, 320 * math.log(2), 320 * math.log(3)]
     assert parts.tolist() == pytest.approx(expected)
     parts.sum().backward()
     assert (outputs.classes.grad.abs().sum(-1) > 1e-6).sum() == 1
 
     crowd = Targets(torch.tensor([[[0.0, 0, 256, 128]]]), torch.tensor([[CROWD]]))
-    assert network.loss(outputs, crowd, network.slots((256, 256)))[1].item() == pytest.approx(
-        expected[1] / 2
-    )
+    assert loss(crowd)[1].item() == pytest.approx(expected[1] / 2)
 
 
 def test_its_own_recipe_fits_two_dozen_images_and_exports(trained, sample, tmp_path):
