@@ -9,7 +9,7 @@ import pytest
 from stages.advice import advise
 from tests.conftest import ROOT
 from tests.datasets import coco, write
-from yolo.cli import init
+from yolo.cli import init, main
 from yolo.cli.plan import with_choices
 from yolo.config.networks.yolo import YoloParams
 from yolo.config.train import TrainParams
@@ -17,7 +17,8 @@ from yolo.core.boxes import Truth
 from yolo.core.manifest import Manifest
 from yolo.core.scaling import Scaling
 from yolo.params import load_params
-from yolo.planner import Choice, plan, scales_of
+from yolo.planner import plan, scales_of
+from yolo.presets import PRESETS, Choice
 
 
 def scattered(picture_sizes, sides, count=6, seed=0):
@@ -74,7 +75,7 @@ def test_objects_of_every_size_get_several_grids_and_overlapping_ones_a_gentler_
     )
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(75))
 def test_any_plan_gives_valid_params_and_draws_no_advice(seed, tmp_path, caplog):
     generator = np.random.default_rng(seed)
     count = generator.integers(1, 20)
@@ -83,7 +84,7 @@ def test_any_plan_gives_valid_params_and_draws_no_advice(seed, tmp_path, caplog)
     )
     shares = generator.uniform(0.02, 0.9, (count, 3)) ** generator.uniform(1, 3)
     objects, sizes = scattered(sizes, (shares * sizes.min(axis=1, keepdims=True)).clip(min=1), 3)
-    planned = plan(objects, sizes)
+    planned = plan(objects, sizes, list(PRESETS.values())[seed % 3])
     text = with_choices((ROOT / "params.yaml").read_text(), planned.choices)
     params = load_params(write(tmp_path / "params.yaml", text))
     advise(extraction(objects, sizes, planned.scaling), params.model, params.train)
@@ -135,3 +136,27 @@ def test_the_command_plans_a_project_and_writes_only_when_asked(
     write(Path("params.yaml"), planned.replace("image_size: 256", "image_size: 64"))
     assert command("plan", "--write") is None
     assert Path("params.yaml").read_text() == planned
+
+
+def test_a_preset_is_plain_params_which_a_new_plan_keeps_and_another_preset_replaces(
+    command, tmp_path, monkeypatch
+):
+    photos = coco(tmp_path / "photos")
+    assert command("init", "project", "--data", photos, "--no-copy", "--preset", "accurate") is None
+    monkeypatch.chdir(tmp_path / "project")
+    assert tuple(PRESETS) == main.PRESETS
+    seen = []
+    for preset in (None, "fast", None, "balanced", None, "accurate"):
+        assert command("plan", "--write", *(["--preset", preset] if preset else [])) is None
+        seen.append(load_params(Path("params.yaml")))
+    accurate, fast, fast_again, balanced, balanced_again, accurate_again = seen
+    assert (accurate, fast, balanced) == (accurate_again, fast_again, balanced_again)
+    assert "dinov2" in accurate.model.backbone and accurate.train.frozen_stride == 32
+    assert fast.data.image_size < balanced.data.image_size and not fast.detect.mirror
+    assert (balanced.model.backbone, balanced.train.length) == (YoloParams().backbone, 1)
+
+
+def test_a_preset_needs_no_dataset(command):
+    assert command("init", "project", "--preset", "fast") is None
+    params = load_params(Path("project/params.yaml"))
+    assert params.train.length < 1 and params.data.source == "data/sample.yaml"

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from yolo.config.model import ModelParams
 from yolo.config.networks.yolo import YoloParams
 from yolo.config.train import TrainParams
 
@@ -49,8 +50,8 @@ PRESETS = {
 }
 
 
-def preset_behind(model: object, train: TrainParams) -> Preset:
+def preset_behind(model: ModelParams, train: TrainParams) -> Preset:
     """What a new plan keeps of the preset that these params came from. Their own values stay."""
-    if getattr(model, "backbone", None) == TRANSFORMER:
+    if isinstance(model, YoloParams) and model.backbone == TRANSFORMER:
         return Preset({"train.frozen_stride": Choice(train.frozen_stride, "as it was")})
     return Preset({}, PRESETS["fast"].zoom if train.length == FAST_LENGTH else 1.0)

@@ -7,7 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
-from tests.model.conftest import RUN
+from tests.model.conftest import EVERY_STEP, RUN
 from yolo.errors import UserError
 from yolo.training import augment
 
@@ -24,6 +24,14 @@ def test_a_resumed_run_ends_with_the_same_bytes(after, optimizer, trained, inter
     assert outcome(trained, optimizer=optimizer) == unbroken
     assert f"Resuming after step {after} of 6" in capsys.readouterr().out
     assert not list(trained.checkpoints.iterdir())
+
+
+def test_so_does_one_on_crops_in_float16(trained, interrupted, capsys):
+    run = {"crop_size": 64, "settings": EVERY_STEP | {"YOLO_PRECISION": "float16"}}
+    unbroken = outcome(trained, **run)
+    interrupted(3, **run)
+    assert outcome(trained, **run) == unbroken
+    assert "Resuming after step 3" in capsys.readouterr().out
 
 
 def test_only_the_same_params_data_code_and_machine_resume(

@@ -131,9 +131,10 @@ def test_the_length_grows_with_objects_and_classes_unless_it_is_given():
         return epoch_steps * epoch_count(truth, epoch_steps, TrainParams(**params))
 
     assert steps(16, 1, epoch_steps=1) == 400
-    assert steps(30000, 1, epoch_steps=20) == 50 * 20
+    assert steps(30000, 1, epoch_steps=20) == 60 * 20
+    assert steps(30000, 1, epoch_steps=20, length=0.5) == 30 * 20
     assert steps(100, 1) < steps(3000, 1) < steps(3000, 12) < steps(30000, 12)
-    assert steps(3000, 1, epochs=7) == 700
+    assert steps(3000, 1, epochs=7, length=2) == 700
 
 
 def test_training_on_crops_says_so_and_repeats_its_bytes(trained, sample, capsys):

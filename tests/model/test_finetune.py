@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from torchvision.ops import box_convert, box_iou
 
 from tests.model.conftest import assert_exports_alike
 from yolo import Detector, load_model
@@ -26,9 +27,16 @@ def in_format(version, path):
         3: ["cfg"],
         4: ["max_objects", "flip_consistency"],
         5: ["scaling", "window", "keeps_shape", "global_context"],
+        6: ["edge_consistency", "has_attention"],
     }
     later = [key for since, keys in added.items() if since > version for key in keys]
     return require_spec(path).model_dump(mode="json", exclude=later) | {"format_version": version}
+
+
+def saved_in_format(version, path, folder):
+    target = folder / f"format-{version}.safetensors"
+    save_file(load_file(path), target, {METADATA_KEY: json.dumps(in_format(version, path))})
+    return target
 
 
 def test_fine_tuning_keeps_the_outputs_of_known_classes_and_the_anchors(trained, sample):
@@ -93,7 +101,7 @@ def test_formats_2_and_3_open_and_keep_their_scores(version, learnt, sample, tmp
         spec["params"] |= {"cfg": "", "weights": "", "names": ""}
     save_file(load_file(learnt.weights), old := tmp_path / "old", {METADATA_KEY: json.dumps(spec)})
     images = torch.tensor(read_square(sample.val.paths[0], 128)[0]).permute(2, 0, 1)[None].float()
-    stored, current = load_model(old), load_model(learnt.weights)
+    stored, current = load_model(old), load_model(saved_in_format(4, learnt.weights, tmp_path))
     one, other = (
         stored.rows(images),
         stored.rows(images.flip(3))[:, stored.slots((128, 128)).flipped],
@@ -106,11 +114,29 @@ def test_formats_2_and_3_open_and_keep_their_scores(version, learnt, sample, tmp
     assert 0.7 < now[..., 4].max() / before[..., 4].max() < 1
 
 
+def test_only_from_format_6_does_a_box_lose_score_by_its_refinement(
+    trained, learnt, sample, tmp_path
+):
+    old = saved_in_format(5, learnt.weights, tmp_path)
+    images = torch.tensor(read_square(sample.val.paths[0], 128)[0]).permute(2, 0, 1)[None].float()
+    stored = load_model(old)
+    before, now = stored.rows(images)[0], load_model(learnt.weights).rows(images)[0]
+    outputs, best = stored(images), before[:, 4].argmax()
+    torch.testing.assert_close(before[:, 4], outputs.objectness[0].sigmoid().detach())
+    assert torch.equal(before[:, :4], now[:, :4])
+    boxes = (
+        stored.slots((128, 128)).decode(outputs.offsets)[0],
+        box_convert(now[:, :4], "cxcywh", "xyxy"),
+    )
+    iou = box_iou(*(one[best, None].clamp(0, 128) for one in boxes)).item()
+    assert iou < 1 and now[best, 4] == pytest.approx(before[best, 4] * iou, abs=1e-4)
+    assert not require_spec(trained(starting_from(old), epochs=0)[0]).edge_consistency
+
+
 def test_a_model_of_format_4_keeps_its_square(trained, learnt, sample, tmp_path):
-    spec = json.dumps(in_format(4, learnt.weights))
-    save_file(load_file(learnt.weights), old := tmp_path / "old.safetensors", {METADATA_KEY: spec})
+    old, newer = (saved_in_format(version, learnt.weights, tmp_path) for version in (4, 5))
     square = read_square(sample.val.paths[0], 128)[0]
-    expected, found = Detector.load(learnt.weights)(square), Detector.load(old)(square.repeat(3, 1))
+    expected, found = Detector.load(newer)(square), Detector.load(old)(square.repeat(3, 1))
     assert len(found) and found.names == expected.names
     np.testing.assert_allclose(found.boxes, expected.boxes * [3, 1, 3, 1], atol=1e-3)
     assert_exports_alike(old, sample.val.paths[:2], tmp_path)

@@ -70,7 +70,8 @@ def _freeze(model: Network, params: TrainParams) -> None:
     if model.spec.is_pretrained:
         model.freeze(params.frozen_stride)  # the layers on the largest maps are the slowest
     # DistributedDataParallel would wait for the gradients of unused weights, as HRNet has.
-    outputs = model.eval()(torch.zeros(1, 3, *model.spec.input_size[::-1]))
+    width, height = (model.spec.stride,) * 2 if model.spec.keeps_shape else model.spec.input_size
+    outputs = model.eval()(torch.zeros(1, 3, height, width))
     freeze_where(model, [output for output in outputs if output is not None], used=False)
     model.train()
     if model.spec.is_pretrained:
