@@ -7,7 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
-from tests.model.conftest import EVERY_STEP, RUN
+from tests.model.conftest import EVERY_STEP, RUN, resized
 from yolo.errors import UserError
 from yolo.training import augment
 
@@ -26,12 +26,13 @@ def test_a_resumed_run_ends_with_the_same_bytes(after, optimizer, trained, inter
     assert not list(trained.checkpoints.iterdir())
 
 
-def test_so_does_one_on_crops_in_float16(trained, interrupted, capsys):
-    run = {"crop_size": 64, "settings": EVERY_STEP | {"YOLO_PRECISION": "float16"}}
+def test_so_does_one_on_crops_in_float16(trained, interrupted, sample, capsys):
+    run = {"manifest": resized(sample.train, 64), "crop_size": 32, "epochs": 1}
+    run["settings"] = EVERY_STEP | {"YOLO_PRECISION": "float16"}
     unbroken = outcome(trained, **run)
-    interrupted(3, **run)
+    interrupted(2, **run)
     assert outcome(trained, **run) == unbroken
-    assert "Resuming after step 3" in capsys.readouterr().out
+    assert "Resuming after step 2" in capsys.readouterr().out
 
 
 def test_only_the_same_params_data_code_and_machine_resume(

@@ -129,7 +129,7 @@ def test_only_from_format_6_does_a_box_lose_score_by_its_refinement(
         box_convert(now[:, :4], "cxcywh", "xyxy"),
     )
     iou = box_iou(*(one[best, None].clamp(0, 128) for one in boxes)).item()
-    assert iou < 1 and now[best, 4] == pytest.approx(before[best, 4] * iou, abs=1e-4)
+    assert iou < 1 and float(now[best, 4] / before[best, 4]) == pytest.approx(iou, abs=1e-4)
     assert not require_spec(trained(starting_from(old), epochs=0)[0]).edge_consistency
 
 
