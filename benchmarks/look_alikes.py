@@ -26,7 +26,7 @@ def main(dataset: Path, *projects: Path) -> None:
     for project in projects:
         val, detections = read_manifest(project / VAL), read_detections(project / DETECTIONS)
         images = np.flatnonzero(np.isin(val.source_names, names) & (val.object_counts == 0))
-        alarms = counted_detections(detections, val.truth, DEFAULT_THRESHOLD).images
+        alarms = counted_detections(detections, val, DEFAULT_THRESHOLD).images
         print(f"{project.name}: {np.isin(images, alarms).mean():.3f} of {len(images)} images")
 
 

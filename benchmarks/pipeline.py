@@ -16,7 +16,7 @@ def main(changes: list[str]) -> None:
     with TemporaryDirectory() as folder:
         project = copy_project(Path(folder))
         set_params(project, changes)
-        for name in ("extract", "train", "detect", "evaluate", "plot", "export"):
+        for name in ("extract", "train", "detect", "evaluate", "plot", "trace", "export"):
             print(f"{name}: {measure(['dvc', 'repro', name], project)}", flush=True)
         print(f"the report: {(project / 'reports/index.html').stat().st_size / 1e6:.1f} MB")
         print(json.loads((project / "metrics/detection.json").read_text()))

@@ -1,15 +1,15 @@
-"""Write the model as ONNX."""
+"""Write the ONNX model that ships: the traced one, with the threshold that was scored."""
 
 from stages.guard import running
 from yolo.app import paths
+from yolo.export.threshold import with_threshold
 from yolo.params import Params
+from yolo.utils.files import write_whole
 
 
 def main(params: Params) -> None:
-    from yolo.export.onnx import export
-    from yolo.models.file import load_model
-
-    export(load_model(paths.MODEL), params.detect, paths.ONNX_MODEL)
+    content = with_threshold(paths.TRACED.read_bytes(), params.evaluate.threshold)
+    write_whole(paths.ONNX_MODEL, content)
     print(f"Wrote {paths.ONNX_MODEL}")
 
 

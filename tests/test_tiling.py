@@ -38,7 +38,7 @@ def detector(scale="auto", **changes):
     """It is surest of a square of SIDE, places it up to a pixel off, and also reports parts."""
     generator, inputs = np.random.default_rng(0), []
 
-    def run(pixels, _):
+    def run(pixels, *_):
         inputs.append(pixels.shape[:3])
         rows = []
         for index, image in enumerate(pixels):
@@ -51,6 +51,7 @@ def detector(scale="auto", **changes):
         return table[np.lexsort((-table[:, 5], table[:, 0]))]
 
     engine = SimpleNamespace(spec=spec_of(**changes), params=DetectParams(), run=run)
+    engine.threshold, engine.batch_pixels = None, 16 * 256**2
     found = Detector(engine, 0.25, 2, scale)
     found.inputs = inputs
     return found

@@ -14,6 +14,17 @@ from PIL import Image
 from yolo.errors import UserError
 from yolo.utils import progress
 
+NOT_IN_LIGHT_INSTALL = (
+    "torch",
+    "torchvision",
+    "timm",
+    "dvc",
+    "cv2",
+    "matplotlib",
+    "jinja2",
+    "ruamel",
+)
+
 
 @contextmanager
 def entry_point() -> Iterator[None]:
@@ -28,6 +39,10 @@ def entry_point() -> Iterator[None]:
             yield
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        if (package := str(error.name).partition(".")[0]) not in NOT_IN_LIGHT_INSTALL:
+            raise
+        sys.exit(f"error: this needs {package}, which a light install lacks: see docs/shipping.md")
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -1,21 +1,23 @@
 """Image files of any kind to upright RGB arrays, for extraction, training and prediction alike."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from io import BytesIO
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import IO, NamedTuple
 
-import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageSequence, UnidentifiedImageError
+from PIL.Image import Resampling, Transpose
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
 from yolo.core.boxes import Array, Size
 from yolo.errors import UserError
+from yolo.utils.text import read_bytes
 
 MAX_PIXELS = 250_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF")
@@ -27,6 +29,9 @@ UNSUPPORTED_SUFFIXES = (
 )
 DEEP_TYPES = ("uint16", "int16", "int32", "float16", "float32", "float64")
 WIDE_RANGE = 0.25  # of a type's range; 14 bits in 16 always span less
+STRIP_PIXELS = 2**20
+SUBFILE_TYPE = ExifTags.Base.NewSubfileType  # its lowest bit marks a reduced copy
+DECODING_ERRORS = OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, UserError
 
 Picture = str | PathLike[str] | Array | Image.Image
 
@@ -43,6 +48,7 @@ class Turn(NamedTuple):
     flip_y: bool = False
 
 
+TURN_STEPS = Transpose.TRANSPOSE, Transpose.FLIP_LEFT_RIGHT, Transpose.FLIP_TOP_BOTTOM
 EXIF_TURNS = {
     2: Turn(flip_x=True),
     3: Turn(flip_x=True, flip_y=True),
@@ -63,9 +69,65 @@ class Header(NamedTuple):
         return self.stored[::-1] if self.turn.transpose else self.stored
 
 
+class Opened:
+    """A picture whose header is read, and whose pixels any thread may decode later.
+
+    It holds a file's bytes, so the file may change meanwhile. Errors call it `name`.
+    """
+
+    def __init__(self, picture: Picture, name: str = "", turn: Turn | None = None) -> None:
+        if isinstance(picture, np.ndarray):
+            picture = _array_rgb(picture)
+        if not isinstance(picture, str | PathLike | Image.Image):
+            kind = type(picture).__name__
+            raise BadPicture(f"expected a path, an array or a PIL image, not {kind}")
+        self.name, self.content = name or str(picture), b""
+        with _explained(self.name):
+            if not isinstance(picture, Image.Image):
+                self.content = read_bytes(Path(picture))
+                picture = _open(BytesIO(self.content))
+            header = _header(picture, self.name)
+            self.has_pages = bool(self.content) and getattr(picture, "is_animated", False)
+        self.header = header._replace(turn=turn) if turn else header
+        self.format = picture.format
+        # Every viewer shows it as it is read here.
+        self.is_plain = _is_plain(picture) and not any(self.header.turn)
+        self._image: Image.Image | None = picture
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self.content) or 4 * self.header.stored[0] * self.header.stored[1]
+
+    def read(self, size: Size) -> Array:
+        """The upright picture as uint8 [height, width, 3].
+
+        A large JPEG is decoded whole: its reduced forms would move boxes by several pixels.
+        """
+        return _as_array(self._upright(size))
+
+    def copy(self) -> Image.Image:
+        """Upright and RGB, to draw on."""
+        return self._upright(self.header.upright).convert("RGB")
+
+    def pages(self) -> Iterator[Array]:
+        """Of a TIFF stack or an animation. Thumbnails and pyramid levels are no pages."""
+        with _explained(self.name):
+            for page in ImageSequence.Iterator(_open(BytesIO(self.content))):
+                if not (page.tell() and Image.Image.getexif(page).get(SUBFILE_TYPE, 0) & 1):
+                    yield read_resized(page, lambda size: size, self.name)[0]
+
+    def _upright(self, size: Size) -> Image.Image:
+        with _explained(self.name):
+            image = self._image or _open(BytesIO(self.content))
+            if self.content:  # a file's pixels are not kept, since they take far more room
+                self._image = None
+            turn = Turn() if self.format == "TIFF" else self.header.turn  # Pillow turns a TIFF
+            return _resized(_decoded(image), size, turn)
+
+
 def read_header(path: Path, name: str = "") -> Header:
-    with _opened(path, name) as image:
-        return _header(image)
+    with _explained(name := name or str(path)), path.open("rb") as file:
+        return _header(_open(file), name)
 
 
 def read_resized(
@@ -75,20 +137,9 @@ def read_resized(
 
     Errors call it `name`. The pixels are never the caller's own array.
     """
-    if isinstance(picture, np.ndarray):
-        pixels = _array_rgb(picture)
-        header = Header((pixels.shape[1], pixels.shape[0]), Turn())
-        sized = resized(pixels, size_for(header.stored))
-        return sized.copy() if sized is picture else sized, header
-    with _opened(picture, name) as image:
-        header = _header(image)
-        turn = Turn() if image.format == "TIFF" else header.turn  # Pillow has turned a TIFF
-        size = size_for(header.upright)
-        size = size[::-1] if turn.transpose else size
-        if image is not picture:  # a caller's own image must not shrink
-            image.draft(None, size)  # a large JPEG decodes to a half or less
-        pixels = _decoded(image)
-    return _turned(resized(pixels, size), turn), header
+    opened = Opened(picture, name)
+    width, height = size_for(opened.header.upright)
+    return opened.read((int(width), int(height))), opened.header
 
 
 def read_square(picture: Picture, side: int, name: str = "") -> tuple[Array, Header]:
@@ -98,25 +149,49 @@ def read_square(picture: Picture, side: int, name: str = "") -> tuple[Array, Hea
 
 def read_upright(picture: Picture) -> Array:
     """uint8 [height, width, 3]."""
-    return np.require(read_resized(picture, lambda size: size)[0], requirements="W")
+    return read_resized(picture, lambda size: size)[0]
 
 
 def resized(pixels: Array, size: Size) -> Array:
-    # INTER_AREA stops averaging if either axis grows, so shrinking and enlarging are two steps.
-    shrunk = min(pixels.shape[1], size[0]), min(pixels.shape[0], size[1])
-    for shape, method in ((shrunk, cv2.INTER_AREA), (size, cv2.INTER_LINEAR)):
-        if pixels.shape[1::-1] != shape:
-            pixels = cv2.resize(pixels, shape, interpolation=method)
+    if pixels.shape[1::-1] == size:
+        return pixels
+    return _as_array(_resized(Image.fromarray(pixels), size, Turn()))
+
+
+def _resized(image: Image.Image, size: Size, turn: Turn) -> Image.Image:
+    """Whole blocks are averaged first: that is quick, and the same however the picture lies."""
+    width, height = size[::-1] if turn.transpose else size
+    if (block := (_block_side(image.width, width), _block_side(image.height, height))) != (1, 1):
+        image = image.reduce(block)
+    for step in compress(TURN_STEPS, turn):
+        image = image.transpose(step)
+    if image.size != size:
+        grows = size[0] > image.width or size[1] > image.height
+        # Both average what they shrink. Hamming is as sharp as the mean of each pixel's area.
+        image = image.resize(size, Resampling.BILINEAR if grows else Resampling.HAMMING)
+    return image
+
+
+def _as_array(image: Image.Image) -> Array:
+    """A large picture goes in strips, or Pillow would hold two more copies of it."""
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    rows = max(1, STRIP_PIXELS // image.width)
+    for top in range(0, image.height, rows):
+        strip = pixels[top : top + rows]
+        part = (
+            image
+            if strip.size == pixels.size
+            else image.crop((0, top, image.width, top + len(strip)))
+        )
+        strip.data.cast("B")[:] = part.tobytes("raw", "RGB")
     return pixels
 
 
-def _turned(pixels: Array, turn: Turn) -> Array:
-    if turn.transpose:
-        pixels = pixels.swapaxes(0, 1)
-    return np.ascontiguousarray(pixels[:: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1])
+def _block_side(length: int, wanted: int) -> int:
+    return next((side for side in range(length // wanted, 1, -1) if length % side == 0), 1)
 
 
-def _array_rgb(array: Array) -> Array:
+def _array_rgb(array: Array) -> Image.Image:
     channels = array.shape[2] if array.ndim == 3 else 1
     is_deep = array.dtype.name in DEEP_TYPES
     is_shaped = array.ndim in (2, 3) and channels <= 4 and array.size
@@ -127,8 +202,6 @@ def _array_rgb(array: Array) -> Array:
         )
     if is_deep:
         array = _eight_bits(array.reshape(*array.shape[:2], channels))
-    if channels == 3:
-        return array
     return _rgb(Image.fromarray(array.reshape(array.shape[:2]) if channels == 1 else array))
 
 
@@ -147,7 +220,7 @@ def _eight_bits(array: Array) -> Array:
         return 65535 if array.dtype.kind != "f" else 1 if values.max() <= 1 else 255
 
     # The median hides dead and hot pixels, but not a small object, as a percentile would.
-    smooth = cv2.medianBlur(np.ascontiguousarray(colour), 3)
+    smooth = _median_of_nine(colour)
     typical = smooth if smooth.min() < smooth.max() else colour
     low, high, white = float(typical.min()), float(typical.max()), full_range(typical)
     is_wide = low >= 0 and high <= white and high - low >= WIDE_RANGE * white
@@ -160,17 +233,23 @@ def _eight_bits(array: Array) -> Array:
     return pixels.round().clip(0, 255).astype(np.uint8)
 
 
+def _median_of_nine(values: Array) -> Array:
+    """Over each pixel and its neighbours, from the sorted columns of three."""
+    padded = np.pad(values, [(1, 1), (1, 1), (0, 0)], "edge")
+    columns = _sorted_three(padded[:-2], padded[1:-1], padded[2:])
+    lows, middles, highs = (_sorted_three(c[:, :-2], c[:, 1:-1], c[:, 2:]) for c in columns)
+    return _sorted_three(lows[2], middles[1], highs[0])[1]
+
+
+def _sorted_three(a: Array, b: Array, c: Array) -> tuple[Array, Array, Array]:
+    low, high = np.minimum(a, b), np.maximum(a, b)
+    return np.minimum(low, c), np.maximum(low, np.minimum(high, c)), np.maximum(high, c)
+
+
 @contextmanager
-def _opened(source: str | PathLike[str] | Image.Image, name: str) -> Iterator[Image.Image]:
-    if not isinstance(source, str | PathLike | Image.Image):
-        raise BadPicture(f"expected a path, an array or a PIL image, not {type(source).__name__}")
-    name = name or str(source)
+def _explained(name: str) -> Iterator[None]:
     try:
-        with nullcontext(source) if isinstance(source, Image.Image) else _open(source) as image:
-            if image.width * image.height > MAX_PIXELS:
-                limit = f"{MAX_PIXELS // 10**6} megapixels"
-                raise BadPicture(f"{name}: {image.width} x {image.height} is over {limit}")
-            yield image
+        yield
     except FileNotFoundError:
         raise BadPicture(f"{name}: missing") from None
     except UnidentifiedImageError:
@@ -179,34 +258,38 @@ def _opened(source: str | PathLike[str] | Image.Image, name: str) -> Iterator[Im
         raise BadPicture(f"{name}: empty or not an image") from None
     except Image.DecompressionBombError:
         raise BadPicture(f"{name}: over this program's PIL.Image.MAX_IMAGE_PIXELS") from None
-    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
-        raise BadPicture(f"{name}: {error}") from None
+    except BadPicture:
+        raise
+    except DECODING_ERRORS as error:
+        raise BadPicture(f"{name}: {str(error).removeprefix(f'{name}: ')}") from None
 
 
-@contextmanager
-def _open(path: str | PathLike[str]) -> Iterator[Image.Image]:
+def _open(file: IO[bytes]) -> Image.Image:
     """Pillow's own limit on pixels is the host's to set, and is below a phone's photographs.
 
     So the formats that such pictures come in are opened by their plugins, under MAX_PIXELS.
     """
-    with Path(path).open("rb") as file:
-        start = file.peek(16)
-        if start.startswith(b"\xff\xd8\xff"):
-            yield JpegImageFile(file)
-        elif start.startswith(b"\x89PNG"):
-            yield PngImageFile(file)
-        else:
-            yield Image.open(file, formats=FORMATS)
+    start = file.read(4)
+    file.seek(0)
+    if start.startswith(b"\xff\xd8\xff"):
+        return JpegImageFile(file)
+    return PngImageFile(file) if start == b"\x89PNG" else Image.open(file, formats=FORMATS)
 
 
-def _header(image: Image.Image) -> Header:
+def check_pixel_count(size: Size, name: str) -> None:
+    if size[0] * size[1] > MAX_PIXELS:
+        raise BadPicture(f"{name}: {size[0]} x {size[1]} is over {MAX_PIXELS // 10**6} megapixels")
+
+
+def _header(image: Image.Image, name: str) -> Header:
+    check_pixel_count(image.size, name)
     exif = Image.Image.getexif(image)  # PNG's own method would decode the whole picture
     turn = EXIF_TURNS.get(exif.get(ExifTags.Base.Orientation, 1), Turn())
     already_swapped = image.format == "TIFF" and turn.transpose
     return Header(image.size[::-1] if already_swapped else image.size, turn)
 
 
-def _decoded(image: Image.Image) -> Array:
+def _decoded(image: Image.Image) -> Image.Image:
     if not isinstance(image, ImageFile.ImageFile) or not image.tile or not (file := image.fp):
         return _rgb(image)
     if _has_deep_colour(image):
@@ -215,10 +298,15 @@ def _decoded(image: Image.Image) -> Array:
         return _rgb(image)
     except OSError:
         if isinstance(image, JpegImageFile) and not file.closed:
-            pixels = _without_end_marker(file, bool(image.info.get("progressive")))
-            if pixels is not None:
-                return pixels
+            whole = _without_end_marker(file, bool(image.info.get("progressive")))
+            if whole is not None:
+                return whole
         raise
+
+
+def _is_plain(image: Image.Image) -> bool:
+    is_deep = isinstance(image, ImageFile.ImageFile) and image.tile and _has_deep_colour(image)
+    return image.mode in ("RGB", "L") and not (is_deep or image.has_transparency_data)
 
 
 def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
@@ -232,6 +320,10 @@ def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
 
 def _deep_colour(file: IO[bytes]) -> Array:
     """RGB or RGBA. Like Pillow, OpenCV turns a TIFF upright and leaves a PNG as it is stored."""
+    try:
+        import cv2
+    except ImportError:
+        raise OSError("16-bit colour needs `pip install opencv-python-headless`") from None
     file.seek(0)
     try:
         pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
@@ -242,21 +334,22 @@ def _deep_colour(file: IO[bytes]) -> Array:
     return pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
 
 
-def _without_end_marker(file: IO[bytes], is_progressive: bool) -> Array | None:
+def _without_end_marker(file: IO[bytes], is_progressive: bool) -> Image.Image | None:
     """Some cameras leave the marker out. Every pixel is there if what follows changes none."""
     file.seek(0)
     content, end = file.read().removesuffix(b"\xff"), b"\xff\xd9" if is_progressive else b""
     first, second = (
         _rgb(JpegImageFile(BytesIO(content + 16 * padding + end))) for padding in (b"\0", b"\xaa")
     )
-    return first if np.array_equal(first, second) else None
+    return first if first == second else None
 
 
-def _rgb(image: Image.Image) -> Array:
+def _rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I") or image.mode == "F":
         return _array_rgb(np.asarray(image))  # Pillow's own conversion would clip
+    image.load()
     if image.has_transparency_data:
         # What lies under a transparent pixel is arbitrary, and nobody saw it while labelling.
         backdrop = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(backdrop, image.convert("RGBA"))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    return image if image.mode in ("RGB", "RGBX") else image.convert("RGB")

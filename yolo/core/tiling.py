@@ -7,11 +7,12 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from yolo.core.boxes import Array, Size, sizes
 from yolo.core.iou import intersection_and_union
 from yolo.core.pictures import resized
-from yolo.core.placement import Placement, round_up
+from yolo.core.placement import round_up
 from yolo.core.spec import ModelSpec
 
 SLACK = 0.25  # of a box's side: how far past a seam its centre may lie
@@ -53,8 +54,13 @@ def detect(run: Run, spec: ModelSpec, views: Sequence[View]) -> list[Array]:
 
 def cut(view: View, corner: Sequence[int], size: Size) -> Array:
     """A part of the view, without ever enlarging the whole of it."""
-    scale = np.divide(view.size, view.pixels.shape[1::-1])
-    return Placement(scale, -np.array(corner)).render(view.pixels, size)
+    if view.size == view.pixels.shape[1::-1]:
+        return view.pixels[corner[1] : corner[1] + size[1], corner[0] : corner[0] + size[0]]
+    limit = np.array(view.pixels.shape[1::-1])
+    part = (np.array([corner, np.add(corner, size)]) * limit / view.size).clip(0, limit)
+    (left, top), (right, bottom) = (np.add(part, [[-2], [3]])).clip(0, limit).astype(int)
+    image, box = Image.fromarray(view.pixels[top:bottom, left:right]), part - (left, top)
+    return np.asarray(image.resize(size, Image.Resampling.BILINEAR, tuple(box.flat)))
 
 
 def spans(length: int, spec: ModelSpec) -> Iterator[Span]:

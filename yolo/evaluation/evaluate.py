@@ -1,20 +1,23 @@
 """Scoring detections against a split."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import asdict
 
+from yolo.config.detect import Thresholds
 from yolo.core.boxes import Array, Detections
 from yolo.core.manifest import Manifest
 from yolo.evaluation.average_precision import IOUS, max_detections, mean_precision, precision_curves
 from yolo.evaluation.bootstrap import WeightedMetrics, interval, resample, wilson_interval
 from yolo.evaluation.matching import match
-from yolo.evaluation.rates import MIN_IOU, Counts, confusion, count
+from yolo.evaluation.rates import MIN_IOU, Counts, confusion, count, passing
 from yolo.evaluation.results import METRICS, ClassResult, Evaluation, Rates, Scores
 
 SWEEP = [step / 100 for step in range(1, 100)]
 SHARES_OF_IMAGES = "detection_rate", "localized_rate", "false_alarm_rate"
 
 
-def evaluate(manifest: Manifest, detections: Detections, threshold: float) -> Evaluation:
+def evaluate(manifest: Manifest, detections: Detections, threshold: Thresholds) -> Evaluation:
     truth, images = manifest.truth, len(manifest.files)
     all_matches = match(detections, truth, IOUS)
     matches = all_matches[IOUS.index(MIN_IOU)]
@@ -39,10 +42,10 @@ def evaluate(manifest: Manifest, detections: Detections, threshold: float) -> Ev
         )
         classes.append(result)
 
-    counted = detections.scores >= threshold
+    counted = passing(detections, manifest.classes, threshold)
     return Evaluation(
         synthetic=manifest.synthetic,
-        threshold=threshold,
+        threshold=dict(threshold) if isinstance(threshold, Mapping) else threshold,
         images=images,
         backgrounds=int(counts.is_background.sum()),
         max_detections=max_detections(truth),

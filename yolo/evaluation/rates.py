@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from yolo.config.detect import Thresholds, thresholds_by_label
 from yolo.core.boxes import Array, Detections, Truth
 from yolo.core.manifest import Manifest
 from yolo.evaluation.matching import IGNORED, UNMATCHED, match
@@ -79,14 +80,21 @@ class Counts:
         return [Rates(*values) for values in zip(*ordered, strict=True)]
 
 
-def count(manifest: Manifest, detections: Detections, matches: Array, threshold: float) -> Counts:
+def passing(detections: Detections, classes: list[str], threshold: Thresholds) -> Array:
+    """For each detection, whether it reaches its class's threshold."""
+    return detections.scores >= np.array(thresholds_by_label(threshold, classes))[detections.labels]
+
+
+def count(
+    manifest: Manifest, detections: Detections, matches: Array, threshold: Thresholds
+) -> Counts:
     shape = len(manifest.files), len(manifest.classes)
 
     def tally(table: Truth | Detections, selection: Array) -> Array:
         cells = table.images[selection] * shape[1] + table.labels[selection]
         return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
-    counted = np.flatnonzero(detections.scores >= threshold)
+    counted = np.flatnonzero(passing(detections, manifest.classes, threshold))
     return Counts(
         tally(manifest.truth, ~manifest.truth.crowds),
         tally(detections, counted[matches[counted] != IGNORED]),
@@ -94,10 +102,12 @@ def count(manifest: Manifest, detections: Detections, matches: Array, threshold:
     )
 
 
-def counted_detections(detections: Detections, truth: Truth, threshold: float) -> Detections:
+def counted_detections(
+    detections: Detections, manifest: Manifest, threshold: Thresholds
+) -> Detections:
     """Those that the metrics count: at the threshold, and not on an ignore region."""
-    kept = detections[detections.scores >= threshold]
-    return kept[match(kept, truth, [MIN_IOU])[0] != IGNORED]
+    kept = detections[passing(detections, manifest.classes, threshold)]
+    return kept[match(kept, manifest.truth, [MIN_IOU])[0] != IGNORED]
 
 
 def confusion(detections: Detections, matches: Array, truth: Truth, class_count: int) -> Array:

@@ -48,7 +48,7 @@ class ClassResult(msgspec.Struct):
 
 class Evaluation(msgspec.Struct):
     synthetic: bool
-    threshold: float
+    threshold: float | dict[str, float]
     images: int
     backgrounds: int  # those of the images that hold no object
     max_detections: int | None  # that AP counts for each image and class; None for all

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from yolo.config.detect import describe_threshold
 from yolo.errors import listing
 from yolo.evaluation.average_precision import COCO_MAX_DETECTIONS
-from yolo.evaluation.results import METRICS, Evaluation, Rates
+from yolo.evaluation.results import METRICS, ClassResult, Evaluation, Rates
 
 MAX_NAMED_CLASSES = 5
 
@@ -20,9 +21,8 @@ def format_metric(name: str, value: float | None) -> str:
 def summary(evaluation: Evaluation) -> str:
     data = " on synthetic data" if evaluation.synthetic else ""
     figures = _named(evaluation.overall, *METRICS)
-    return "\n".join(
-        [f"At threshold {evaluation.threshold:g}{data}: {figures}", *notes(evaluation)]
-    )
+    threshold = describe_threshold(evaluation.threshold)
+    return "\n".join([f"At threshold {threshold}{data}: {figures}", *notes(evaluation)])
 
 
 def notes(evaluation: Evaluation) -> list[str]:
@@ -43,7 +43,17 @@ def notes(evaluation: Evaluation) -> list[str]:
         lines.append(f"No box in this split, so left out of the mean AP: {listing(absent)}.")
     if best := best_thresholds(evaluation):
         lines.append(_threshold_advice(evaluation, best))
+    by_class = {result.name: best_class_threshold(result) for result in evaluation.classes}
+    if len(by_class) > 1 and (found := {name: t for name, t in by_class.items() if t}):
+        lines.append(f"Each class's best for f1: {describe_threshold(found)}.")
     return lines
+
+
+def best_class_threshold(result: ClassResult) -> float | None:
+    """For F1. None if the class is never found."""
+    if not any(rates.f1 for _, rates in result.sweep):
+        return None
+    return _peak(result.sweep, lambda rates: rates.f1)
 
 
 def best_thresholds(evaluation: Evaluation) -> dict[str, float]:
@@ -86,8 +96,8 @@ def _count_errors(evaluation: Evaluation) -> str:
     return (
         f"The images are crowded ({evaluation.objects / evaluation.images_with_objects:.0f} "
         "objects each), and detection_rate and localized_rate need every object right. Read the "
-        f"error of the count for each image instead, at threshold {evaluation.threshold:g}: "
-        f"{listing(errors, MAX_NAMED_CLASSES, '; ')}."
+        f"error of the count for each image instead, at threshold "
+        f"{describe_threshold(evaluation.threshold)}: {listing(errors, MAX_NAMED_CLASSES, '; ')}."
     )
 
 

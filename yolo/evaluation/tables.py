@@ -3,6 +3,7 @@
 from msgspec.structs import asdict
 
 from yolo.evaluation.results import NO_CLASS, Evaluation
+from yolo.evaluation.summary import best_class_threshold
 
 Table = list[dict[str, object]]
 
@@ -29,7 +30,8 @@ def _classes(evaluation: Evaluation) -> Table:
         scores = asdict(result.scores)
         counting = {key: scores.pop(key) for key in ("count_error", "count_bias")}
         first = {"class": result.name, "objects": result.objects}
-        table.append({**first, **scores, "mean_count": result.mean_count, **counting})
+        last = {"best_threshold": best_class_threshold(result)}
+        table.append({**first, **scores, "mean_count": result.mean_count, **counting, **last})
     return table
 
 

@@ -13,8 +13,10 @@ from yolo.config.detect import DetectParams
 from yolo.core.boxes import Size
 from yolo.core.placement import round_up
 from yolo.core.spec import METADATA_KEY, ModelSpec
+from yolo.export.opencv import rewrite_for_opencv
 from yolo.inference.torch_engine import EndToEnd
 from yolo.models.network import Network
+from yolo.utils.files import write_whole
 
 OPSET = 18
 
@@ -31,6 +33,10 @@ class Raw(nn.Module):
 
 
 def export(network: Network, params: DetectParams, target: Path) -> None:
+    write_whole(target, to_onnx(network, params))
+
+
+def to_onnx(network: Network, params: DetectParams) -> bytes:
     """With its pre- and post-processing."""
     width, height = network.spec.input_size
     example = torch.zeros(2, height, width, 3, dtype=torch.uint8)
@@ -43,21 +49,21 @@ def export(network: Network, params: DetectParams, target: Path) -> None:
         METADATA_KEY: network.spec.model_dump_json(),
         "detect": module.params.model_dump_json(),
     }
-    _write(model, network, metadata, target)
+    return _serialized(model, network, metadata)
 
 
-def export_raw(network: Network, target: Path) -> None:
-    """Without NMS, on which OpenCV 5 fails when a picture holds nothing."""
+def to_raw_onnx(network: Network) -> bytes:
+    """Without NMS, and of one size, for runtimes that need fixed shapes."""
     size = width, height = raw_size(network.spec)
     axes = {"images": {0: "batch"}, "rows": {0: "batch"}}
     model = _trace(Raw(network), network, torch.zeros(2, 3, height, width), axes)
     _, rows, columns = model.graph.output[0].type.tensor_type.shape.dim
     rows.dim_value, columns.dim_value = len(network.slots(size)), 5 + len(network.spec.classes)
-    _write(model, network, {}, target)
+    return _serialized(model, network, {})
 
 
 def raw_size(spec: ModelSpec) -> Size:
-    """OpenCV wants one size. A square holds a picture of any shape."""
+    """A square holds a picture of any shape."""
     side = round_up(spec.image_size, spec.stride)
     return (side, side) if spec.keeps_shape else spec.input_size
 
@@ -82,10 +88,12 @@ def _trace(
             dynamic_axes=axes,
             autograd_inlining=False,
         )
-    return onnx.load_from_string(traced.getvalue())
+    model = onnx.load_from_string(traced.getvalue())
+    rewrite_for_opencv(model.graph)
+    return model
 
 
-def _write(model: onnx.ModelProto, network: Network, metadata: dict[str, str], path: Path) -> None:
+def _serialized(model: onnx.ModelProto, network: Network, metadata: dict[str, str]) -> bytes:
     classes = json.dumps(network.spec.classes, ensure_ascii=False)
     onnx.helper.set_model_props(model, {"classes": classes, **metadata})
-    path.write_bytes(model.SerializeToString())
+    return model.SerializeToString()

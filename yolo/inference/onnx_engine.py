@@ -1,44 +1,35 @@
 """Running an exported model with ONNX Runtime. Imports no torch."""
 
 import json
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from yolo.config.detect import DetectParams
+from yolo.config.detect import DetectParams, Threshold, Thresholds
 from yolo.config.settings import Settings
 from yolo.core.boxes import Array
 from yolo.core.spec import METADATA_KEY, parse_spec
 from yolo.errors import UserError
+from yolo.inference.runtime import CUDA, Session, has_cuda, open_session
 
-# The library reads this as it loads. The host's environment is then put back.
-_WAS_SET = "ORT_DISABLE_TELEMETRY" in os.environ
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-try:
-    import onnxruntime
-finally:
-    if not _WAS_SET:
-        del os.environ["ORT_DISABLE_TELEMETRY"]
-
-
-def open_session(content: bytes, threads: int, spinning: bool) -> onnxruntime.InferenceSession:
-    onnxruntime.disable_telemetry_events()  # Windows does not heed the variable
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spinning)))
-    return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+CUDA_BATCH_PIXELS = 16 * 640**2  # it cannot say how much memory the GPU has
 
 
 class OnnxEngine:
     def __init__(self, path: Path, settings: Settings) -> None:
-        if settings.device.startswith("cuda"):
-            raise UserError(f"{path} runs on the CPU; for CUDA, use the .safetensors model")
         self._path, self._content, self._threads = path, path.read_bytes(), settings.workers
-        self._open()
-        metadata = self._session.get_modelmeta().custom_metadata_map
+        kind, _, index = settings.device.partition(":")
+        self._gpu = int(index or 0) if kind == "cuda" else None
+        if self._gpu is not None and not has_cuda():
+            raise UserError(
+                f"{settings.device} is asked for, but this ONNX Runtime has no CUDA provider: "
+                "`pip uninstall onnxruntime`, then `pip install onnxruntime-gpu`"
+            )
+        self._sessions: dict[int, Session] = {}
+        session = self._session(threaded=False)
+        metadata = session.get_modelmeta().custom_metadata_map
         if not {METADATA_KEY, "detect", "classes"} <= set(metadata):
             raise UserError(f"{path}: not a model that yolo-dvc exported, or a --raw one")
         self.spec = parse_spec(metadata[METADATA_KEY], path)
@@ -46,12 +37,17 @@ class OnnxEngine:
             self.params = DetectParams.model_validate_json(metadata["detect"], extra="ignore")
         except ValueError:
             raise UserError(f"{path}: its `detect` metadata is damaged") from None
-        self._check_graph(metadata["classes"])
-        self.device, self._weights_checked = f"CPU ({settings.workers} threads)", False
+        self._check_graph(session, metadata["classes"])
+        self.threshold = self._read_threshold(metadata.get("threshold"))
+        self.device = (
+            f"CPU ({self._threads} threads)" if self._gpu is None else f"CUDA ({self._gpu})"
+        )
+        self.batch_pixels = 0 if self._gpu is None else CUDA_BATCH_PIXELS
+        self._weights_checked = False
 
-    def run(self, pixels: Array, threshold: float) -> Array:
-        """The model holds no threshold, so the caller applies it."""
-        table = self._session.run(None, {"images": pixels})[0]
+    def run(self, pixels: Array, threshold: float, threaded: bool = True) -> Array:
+        """The graph holds no threshold, so the caller applies it."""
+        table = self._session(threaded).run(None, {"images": np.ascontiguousarray(pixels)})[0]
         if (label := table[:, 7].max(initial=0)) >= len(self.spec.classes):
             raise UserError(f"{self._path}: its graph finds class {label:g}, which has no name")
         if not len(table) and not self._weights_checked:
@@ -60,21 +56,32 @@ class OnnxEngine:
 
     def __getstate__(self) -> dict[str, Any]:
         """A session cannot be pickled, so a copy opens its own."""
-        return {name: value for name, value in vars(self).items() if name != "_session"}
+        return vars(self) | {"_sessions": {}}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._open()
+    def _session(self, threaded: bool) -> Session:
+        """Several threads may run one at once, but its own number of threads is fixed."""
+        threads = self._threads if threaded and self._gpu is None else 1
+        if threads not in self._sessions:
+            try:
+                # Threads that spin while they wait would take the cores from those that decode.
+                session = open_session(self._content, threads, spinning=False, gpu=self._gpu)
+            except Exception as error:  # its errors share no other base class
+                fault = "not a whole ONNX model" + ("" if self._gpu is None else ", or CUDA fails")
+                raise UserError(f"{self._path}: {fault} ({error})") from None
+            if self._gpu is not None and CUDA not in session.get_providers():
+                raise UserError("ONNX Runtime could not start CUDA: check its CUDA and cuDNN")
+            self._sessions[threads] = session
+        return self._sessions[threads]
 
-    def _open(self) -> None:
+    def _read_threshold(self, text: str | None) -> Thresholds | None:
+        """Files from before 0.6.0 have none."""
         try:
-            # Threads that spin while they wait would take the cores from those that decode.
-            self._session = open_session(self._content, self._threads, spinning=False)
-        except Exception as error:  # its errors share no other base class
-            raise UserError(f"{self._path}: not a whole ONNX model ({error})") from None
+            return None if text is None else Threshold(threshold=json.loads(text)).threshold
+        except (ValueError, RecursionError):
+            raise UserError(f"{self._path}: its `threshold` metadata is damaged") from None
 
-    def _check_graph(self, classes: str) -> None:
-        (width, height), session = self.spec.input_size, self._session
+    def _check_graph(self, session: Session, classes: str) -> None:
+        width, height = self.spec.input_size
         shape = ["height", "width"] if self.spec.keeps_shape else [height, width]
         inputs = [(one.name, one.type, one.shape[1:]) for one in session.get_inputs()]
         if inputs != [("images", "tensor(uint8)", [*shape, 3])]:

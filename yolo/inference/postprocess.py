@@ -53,7 +53,10 @@ def postprocess(
     boxes = kept[:, :4]
     if box_voting:
         boxes = _vote(kept, images, table, scores, max(VOTING_IOU, nms_iou))
-    return torch.cat([images[:, None].to(rows.dtype), boxes, kept[:, 4:]], dim=1)
+    result = torch.cat([images[:, None].to(rows.dtype), boxes, kept[:, 4:]], dim=1)
+    if torch.onnx.is_in_onnx_export():  # without the padding that `_suppress_in_onnx` kept
+        return result.index_select(0, (kept[:, 4] * kept[:, 5] >= threshold).nonzero()[:, 0])
+    return result
 
 
 def _candidates(rows: Tensor, min_score: float, limit: int) -> tuple[Tensor, Tensor]:
@@ -118,6 +121,8 @@ def _offset_by_class(boxes: Tensor, labels: Tensor) -> Tensor:
 def _suppress_in_onnx(
     boxes: Tensor, labels: Tensor, scores: Tensor, limit: int, iou: float, min_score: float
 ) -> tuple[Tensor, Tensor]:
+    """Each image's first box always stays, since OpenCV cannot compute with an empty tensor."""
+    scores = torch.cat([scores[:, :1].clamp(min=1), scores[:, 1:]], dim=1)
     kept = _NonMaxSuppression.apply(
         _offset_by_class(boxes, labels), scores[:, None], limit, iou, min_score
     )

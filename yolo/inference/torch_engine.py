@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor, nn
 
-from yolo.config.detect import DetectParams
+from yolo.config.detect import DetectParams, Thresholds
 from yolo.config.fields import MIN_SCORE
 from yolo.config.settings import Settings
 from yolo.core.boxes import Array
@@ -15,6 +15,8 @@ from yolo.models.fusion import fuse_for_inference
 from yolo.models.network import Network
 
 MIN_CANDIDATES, CANDIDATES_PER_DETECTION = 5000, 10  # of one image
+CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 16 * 256**2, 32 * 640**2
+GPU_BYTES_A_PIXEL = 1024  # about four times what the default network takes
 
 
 class EndToEnd(nn.Module):
@@ -44,6 +46,14 @@ class EndToEnd(nn.Module):
         )
 
 
+def batch_pixels(device: torch.device) -> int:
+    """A CPU gains nothing from a large batch. A GPU takes what its memory has room for."""
+    if device.type != "cuda":
+        return CPU_BATCH_PIXELS
+    room = torch.cuda.get_device_properties(device).total_memory // GPU_BYTES_A_PIXEL
+    return min(room, GPU_BATCH_PIXELS)
+
+
 class TorchEngine:
     """It takes the network over, and changes its layers."""
 
@@ -52,10 +62,11 @@ class TorchEngine:
         fuse_for_inference(network, move_to(network.eval(), self._device))
         self._model = EndToEnd(network, params)
         self.spec, self.params = network.spec, self._model.params
-        self.device = describe_device(self._device)
+        self.device, self.batch_pixels = describe_device(self._device), batch_pixels(self._device)
+        self.threshold: Thresholds | None = None
 
     @torch.inference_mode()
-    def run(self, pixels: Array, threshold: float) -> Array:
+    def run(self, pixels: Array, threshold: float, threaded: bool = True) -> Array:
         # A GPU's default, TF32, has too few digits to agree with other devices.
         exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
         with exact if self._device.type == "cuda" else nullcontext():

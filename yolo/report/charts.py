@@ -5,12 +5,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from yolo.config.detect import thresholds_by_label
 from yolo.core.boxes import Array
 from yolo.evaluation.average_precision import RECALLS
 from yolo.evaluation.results import NO_CLASS, Evaluation, Rates
 from yolo.evaluation.summary import best_thresholds
-from yolo.report.fonts import short
 from yolo.report.style import GREY, new_figure
+from yolo.utils.fonts import short
 
 MAX_NAMED_CURVES = 10
 SWEEP_COLOURS = {
@@ -62,7 +63,7 @@ def threshold_chart(evaluation: Evaluation) -> Figure:
         style = "-." if measure == "f1" else "--"
         label = f"{best:g}: best {measure}".replace(" - ", "\n- ")
         axes.axvline(best, color=GREY, linestyle=style, linewidth=1, label=label)
-    _threshold_axis(axes, evaluation.threshold)
+    _threshold_axis(axes, evaluation)
     axes.set_ylim(-0.01, 1.02)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=9)
     return figure
@@ -77,8 +78,8 @@ def count_error_chart(evaluation: Evaluation) -> Figure:
     for result in worst:
         lines += axes.plot(*_curve(result.sweep, "count_error"), linewidth=1.4)
         labels.append(f"{short(result.name)}  ({result.mean_count:.3g})")
-    lines.append(_threshold_axis(axes, evaluation.threshold))
-    labels.append(f"threshold {evaluation.threshold:g}")
+    lines.append(_threshold_axis(axes, evaluation))
+    labels.append(_threshold_name(evaluation))
     # Detecting nothing is off by the true count. Far worse than that would only flatten the rest.
     top = max(max(result.mean_count, result.scores.count_error) for result in worst)
     axes.set(ylabel="mean absolute error for an image", ylim=(0, 1.2 * top or 1))
@@ -93,10 +94,19 @@ def _curve(sweep: list[tuple[float, Rates]], name: str) -> Array:
     return np.array([(threshold, getattr(rates, name)) for threshold, rates in sweep], float).T
 
 
-def _threshold_axis(axes: Axes, threshold: float) -> Line2D:
+def _threshold_axis(axes: Axes, evaluation: Evaluation) -> Line2D:
     axes.set(xlabel="threshold", xlim=(0, 1))
     axes.grid()
-    return axes.axvline(threshold, color="black", linestyle=":", label=f"threshold {threshold:g}")
+    names = [result.name for result in evaluation.classes]
+    values = sorted(set(thresholds_by_label(evaluation.threshold, names)))
+    first, *_ = [axes.axvline(value, color="black", linestyle=":") for value in values]
+    first.set_label(_threshold_name(evaluation))
+    return first
+
+
+def _threshold_name(evaluation: Evaluation) -> str:
+    threshold = evaluation.threshold
+    return "threshold by class" if isinstance(threshold, dict) else f"threshold {threshold:g}"
 
 
 def confusion_chart(evaluation: Evaluation) -> Figure:
@@ -104,7 +114,7 @@ def confusion_chart(evaluation: Evaluation) -> Figure:
     names = [short(result.name) for result in evaluation.classes] + [NO_CLASS]
     side, margin = max(3.4, 0.22 * len(names)), 0.6 + 0.085 * max(map(len, names))
     width, height = side + margin + 1, side + margin + 0.55
-    title = f"Confusion at threshold {evaluation.threshold:g}"
+    title = f"Confusion at {_threshold_name(evaluation)}"
     figure = new_figure(title, evaluation.synthetic, width, height)
     axes = figure.add_axes((margin / width, margin / height, side / width, side / height))
 

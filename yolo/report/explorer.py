@@ -1,7 +1,9 @@
 """What the page's threshold slider, class table and gallery of mistakes are made from."""
 
 import io
+import math
 from base64 import b64encode
+from dataclasses import replace
 
 import numpy as np
 from msgspec.structs import asdict
@@ -10,6 +12,7 @@ from PIL import Image
 from yolo.core.boxes import Array, Detections
 from yolo.core.manifest import Manifest
 from yolo.evaluation.mistakes import KINDS, MISSED, WRONG_CLASS, Mistakes, find_mistakes
+from yolo.evaluation.rates import passing
 from yolo.evaluation.results import Evaluation, Rates, Scores
 from yolo.evaluation.summary import format_metric
 from yolo.utils.parallel import map_ahead
@@ -25,29 +28,46 @@ def explorer_data(
     manifest: Manifest, detections: Detections, evaluation: Evaluation
 ) -> dict[str, object]:
     """The counts cover the whole split. Pictures are embedded only for the surest mistakes."""
-    thresholds = sorted({evaluation.threshold, *dict(evaluation.sweep)})
-    mistakes = find_mistakes(detections[detections.scores >= thresholds[0]], manifest.truth)
-    mistakes = mistakes[mistakes.at(thresholds[0]) | mistakes.at(thresholds[-1])]
-    mistakes = mistakes[mistakes.by_confidence()]
+    threshold = evaluation.threshold
+    own = [] if isinstance(threshold, dict) else [threshold]
+    thresholds = sorted({*own, *dict(evaluation.sweep)})
+    start = thresholds.index(own[0]) if own else len(thresholds)  # by class is a step of its own
+    counted = passing(detections, manifest.classes, threshold)
+    kept = counted | (detections.scores >= thresholds[0])
+    mistakes = find_mistakes(detections[kept], manifest.truth)
+    # The same rows, with scores that only say whether a detection reaches its own threshold.
+    verdicts = replace(detections, scores=counted.astype(float))[kept]
+    at_start = find_mistakes(verdicts, manifest.truth).at(1)
+    rows = mistakes.by_confidence()
+    rows = rows[(at_start | mistakes.at(thresholds[0]) | mistakes.at(thresholds[-1]))[rows]]
+    mistakes, at_start = mistakes[rows], at_start[rows]
     true_labels = np.append(manifest.truth.labels, -1)[mistakes.targets]
+    counts = _counts(mistakes, true_labels, len(manifest.classes), thresholds)
+    if not own:
+        verdict = replace(mistakes, scores=(at_start != (mistakes.kinds == MISSED)).astype(float))
+        counts = np.dstack([counts, _counts(verdict, true_labels, len(manifest.classes), [1])])
 
-    order = _by_priority(mistakes, evaluation.threshold)
+    order = _by_priority(mistakes, at_start)
     images = list(dict.fromkeys(mistakes.images[order].tolist()))[:MAX_PICTURES]
     shown = np.sort(order[np.isin(mistakes.images[order], images)][:MAX_CARDS])
     cards = mistakes[shown]
     side = min(MAX_SIDE, int(MIN_SIDE * (MAX_PICTURES / max(len(images), 1)) ** 0.5))
     pictures = map_ahead(lambda image: _picture(manifest, image, side), images, READERS)
+    columns: tuple[Array, ...]
     columns = cards.images, cards.kinds, cards.labels, true_labels[shown], cards.scores, cards.boxes
+    columns = *columns, at_start[shown].astype(int)
     results = [(result.sweep, result.scores) for result in evaluation.classes]
     results.append((evaluation.sweep, evaluation.overall))
     return {
         "classes": manifest.classes,
         "kinds": KINDS,
         "thresholds": thresholds,
-        "start": thresholds.index(evaluation.threshold),
+        "start": start,
         # These two are indexed by label, and end with all classes together.
-        "metrics": [_metrics(sweep, scores, evaluation.threshold) for sweep, scores in results],
-        "counts": _counts(mistakes, true_labels, len(manifest.classes), thresholds).tolist(),
+        "metrics": [
+            _metrics(sweep, scores, own[0] if own else math.inf) for sweep, scores in results
+        ],
+        "counts": counts.tolist(),
         "pictures": dict(zip(images, pictures, strict=True)),
         "cards": list(zip(*(column.round(6).tolist() for column in columns), strict=True)),
     }
@@ -65,13 +85,13 @@ def _metrics(
     }
 
 
-def _by_priority(mistakes: Mistakes, threshold: float) -> Array:
+def _by_priority(mistakes: Mistakes, at_start: Array) -> Array:
     """Those at the params' threshold first, with each kind and class taking turns."""
     groups = mistakes.labels * len(KINDS) + mistakes.kinds
     order = np.argsort(groups, kind="stable")
     ranks = np.empty_like(groups)
     ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return np.lexsort((ranks, ~mistakes.at(threshold)))
+    return np.lexsort((ranks, ~at_start))
 
 
 def _counts(

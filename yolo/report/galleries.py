@@ -11,8 +11,8 @@ from yolo.core.manifest import Manifest
 from yolo.core.pictures import read_resized
 from yolo.core.placement import Placement
 from yolo.core.scaling import scaled
-from yolo.report.fonts import font, short
 from yolo.report.style import GREEN, RED, VIOLET, titled
+from yolo.utils.fonts import font, short
 
 TILE, GAP, HEADING, TITLE, CAPTION = 256, 6, 26, 54, 14
 MAX_ROWS = 8  # before the rows are set in blocks side by side

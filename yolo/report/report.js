@@ -1,11 +1,11 @@
 // The threshold slider and the class menu. The pipeline worked out every figure (explorer.py);
 // this only picks among them.
-const [slider, menu] = ["threshold", "class"].map((id) => document.getElementById(id));
+const [slider, menu, byClass] = ["threshold", "class", "by-class"].map((id) => document.getElementById(id));
 const ALL_CLASSES = data.classes.length;
 const FIRST_CARDS = 5, MORE_CARDS = 30;
 
-const cards = data.cards.map(([image, kind, label, trueLabel, score, box]) => (
-  { picture: data.pictures[image], kind, label, trueLabel, score, box }
+const cards = data.cards.map(([image, kind, label, trueLabel, score, box, atStart]) => (
+  { picture: data.pictures[image], kind, label, trueLabel, score, box, atStart }
 ));
 const sections = [...document.querySelectorAll(".kind")].map((node, kind) => (
   { node, kind, cards: cards.filter((card) => card.kind === kind), limit: FIRST_CARDS }
@@ -14,15 +14,16 @@ const sections = [...document.querySelectorAll(".kind")].map((node, kind) => (
 // The controls are the only state, so the page cannot disagree with them.
 function chosen() {
   const distances = data.thresholds.map((threshold) => Math.abs(threshold - slider.valueAsNumber));
-  return { step: distances.indexOf(Math.min(...distances)), label: Number(menu.value) };
+  const nearest = distances.indexOf(Math.min(...distances));
+  // Thresholds by class are a step of their own, after the slider's.
+  return { step: byClass.checked ? data.start : nearest, nearest, label: Number(menu.value) };
 }
 
 function showSection(section) {
   const { step, label } = chosen();
   const ofClass = (card) => card.label === label || (card.kind === WRONG_CLASS && card.trueLabel === label);
-  const current = section.cards.filter((card) => (
-    (card.score >= data.thresholds[step]) !== (card.kind === MISSED) && (label === ALL_CLASSES || ofClass(card))
-  ));
+  const isMistake = (card) => (byClass.checked ? card.atStart : (card.score >= data.thresholds[step]) !== (card.kind === MISSED));
+  const current = section.cards.filter((card) => isMistake(card) && (label === ALL_CLASSES || ofClass(card)));
   const shown = current.slice(0, section.limit), total = data.counts[section.kind][label][step];
   const part = (name) => section.node.querySelector(name);
   part(".count").textContent = total;
@@ -33,9 +34,9 @@ function showSection(section) {
 }
 
 function show() {
-  const { step, label } = chosen();
-  slider.value = data.thresholds[step];
-  for (const node of document.querySelectorAll(".current")) node.textContent = data.thresholds[step];
+  const { step, nearest, label } = chosen();
+  slider.value = data.thresholds[nearest];
+  for (const node of document.querySelectorAll(".current")) node.textContent = data.thresholds[step] ?? "by class";
   document.body.classList.toggle("moved", step !== data.start);
   for (const node of document.querySelectorAll("[data-metric]")) {
     const texts = data.metrics[node.closest("[data-label]").dataset.label][node.dataset.metric];
@@ -48,19 +49,23 @@ function show() {
 }
 
 function moveTo(step) {
+  byClass.checked = false;
   slider.value = data.thresholds[clamp(step, 0, data.thresholds.length - 1)];
   show();
 }
 
-slider.oninput = menu.onchange = show;
+menu.onchange = byClass.onchange = show;
+slider.oninput = () => moveTo(chosen().nearest);
 slider.onkeydown = (event) => {
   const change = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
   if (!change || event.altKey || event.metaKey) return; // with those, an arrow is Back or Forward
   event.preventDefault();
-  moveTo(chosen().step + change);
+  moveTo(chosen().nearest + change);
 };
 document.getElementById("reset").onclick = () => {
-  moveTo(data.start);
+  byClass.checked = data.start === data.thresholds.length;
+  if (byClass.checked) show();
+  else moveTo(data.start);
   slider.focus(); // the button has gone
 };
 for (const section of sections) {

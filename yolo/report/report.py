@@ -27,24 +27,33 @@ from yolo.report.explorer import explorer_data
 from yolo.report.galleries import class_rows, false_alarm_rows, gallery
 from yolo.report.style import figure_style
 from yolo.report.training_charts import loss_chart, validation_chart
+from yolo.utils.files import write_whole
 
 
 @dataclass(frozen=True)
-class Run:
+class Scoring:
+    """All that a model file and a split can say."""
+
     params: Params
     data_summary: dict[str, Any]
-    train: Manifest
     val: Manifest
-    areas: Areas
-    model: ModelSpec
-    losses: dict[str, list[float]]
-    validation: dict[str, list[float]]  # mAP during training
     detections: Detections
     evaluation: Evaluation
     checksums: dict[str, Checksum]  # by what they identify
 
 
-def write_figures(run: Run, folder: Path) -> None:
+@dataclass(frozen=True)
+class Run(Scoring):
+    """With the training."""
+
+    train: Manifest
+    areas: Areas
+    model: ModelSpec
+    losses: dict[str, list[float]]
+    validation: dict[str, list[float]]  # mAP during training
+
+
+def write_figures(run: Scoring, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     with figure_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the page shows such names in full
@@ -54,27 +63,31 @@ def write_figures(run: Run, folder: Path) -> None:
         sheet.save(folder / f"{name}.jpg", quality=90, subsampling=0)
 
 
-def _charts(run: Run) -> dict[str, Figure]:
-    cutoff = run.params.data.min_area
-    return {
-        "loss": loss_chart(run.losses, run.train.synthetic),
-        "validation": validation_chart(run.validation, run.train.synthetic),
+def _charts(run: Scoring) -> dict[str, Figure]:
+    figures = {
         "precision_recall": charts.precision_recall_chart(run.evaluation),
         "thresholds": charts.threshold_chart(run.evaluation),
         "count_error": charts.count_error_chart(run.evaluation),
         "confusion": charts.confusion_chart(run.evaluation),
-        "box_sizes": box_size_chart(run.train, run.areas, cutoff, run.model.grids),
+    }
+    if not isinstance(run, Run):
+        return figures
+    return figures | {
+        "loss": loss_chart(run.losses, run.train.synthetic),
+        "validation": validation_chart(run.validation, run.train.synthetic),
+        "box_sizes": box_size_chart(
+            run.train, run.areas, run.params.data.min_area, run.model.grids
+        ),
     }
 
 
-def _galleries(run: Run) -> Iterator[tuple[str, Image]]:
-    train, val, examples = run.train, run.val, run.params.plot.examples
-    yield (
-        "training_examples",
-        gallery("Training examples", train, class_rows(train), examples, None),
-    )
+def _galleries(run: Scoring) -> Iterator[tuple[str, Image]]:
+    val, examples = run.val, run.params.plot.examples
+    if isinstance(run, Run):
+        rows = class_rows(run.train)
+        yield "training_examples", gallery("Training examples", run.train, rows, examples, None)
 
-    detections = counted_detections(run.detections, val.truth, run.evaluation.threshold)
+    detections = counted_detections(run.detections, val, run.evaluation.threshold)
     is_right = np.array(run.evaluation.localized)
     for name, title, rows in (
         ("right", "Right", class_rows(val, is_right)),
@@ -85,14 +98,15 @@ def _galleries(run: Run) -> Iterator[tuple[str, Image]]:
             yield name, gallery(title, val, rows, examples, detections)
 
 
-def write_page(run: Run, path: Path, figures: Path) -> None:
+def write_page(run: Scoring, path: Path, figures: Path) -> None:
     pages = Environment(
         loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined
     )
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    sections = run.params.model_dump(mode="json")
+    shown = None if isinstance(run, Run) else run.params.model_fields_set
+    sections = run.params.model_dump(mode="json", include=shown)
     sections["model"] |= run.params.model.unused()
-    if run.params.train.epochs is None:
+    if isinstance(run, Run) and run.params.train.epochs is None:
         sections["train"]["epochs"] = f"auto: {len(run.losses['epoch'])}"
     # The page gets shared, so it gives names and not this machine's paths.
     for section, key in (("data", "source"), ("model", "files")):
@@ -102,13 +116,13 @@ def write_page(run: Run, path: Path, figures: Path) -> None:
         notes=notes(run.evaluation),
         format_metric=format_metric,
         checksums=run.checksums,
-        validation=run.validation,
+        validation=run.validation if isinstance(run, Run) else None,
         data=run.data_summary,
         params=sections,
         figures={file.name: _data_url(file) for file in figures.iterdir()},
         explorer=explorer_data(run.val, run.detections, run.evaluation),
     )
-    path.write_text(page, encoding="utf-8")
+    write_whole(path, page.encode(errors="replace"))
 
 
 def _data_url(file: Path) -> str:

@@ -2,69 +2,74 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from tqdm import tqdm
 
-from yolo.cli.predict.inputs import Frame, Source, count_pictures, read_frames
-from yolo.cli.predict.writers import Write
-from yolo.core.pictures import BadPicture, Picture
-from yolo.data.tree import OUTPUT_MARK
-from yolo.errors import UserError
+from yolo.cli.predict.inputs import Source
+from yolo.cli.predict.output import Result, Write
+from yolo.core.pictures import BadPicture, Opened
 from yolo.inference.detector import Detector
-
-DEFAULT_OUTPUT = "predictions"
-
-
-def choose_output(wanted: Path | None) -> Path:
-    """A new or empty folder, so that neither an input nor a corrected label is ever replaced."""
-    folder, number = wanted or Path(DEFAULT_OUTPUT), 1
-    while not wanted and folder.exists():
-        number += 1
-        folder = Path(f"{DEFAULT_OUTPUT}-{number}")
-    if ".." in folder.parts:  # `new/..` does not exist, until `new` is made
-        folder = folder.resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} is in use, and nothing is overwritten: name a new folder")
-    return folder
+from yolo.inference.video import Frame, Video, is_video, read_pages
 
 
-def create_output(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / OUTPUT_MARK).touch()
-    (folder / ".gitignore").write_text("*\n")  # drawn pictures are the user's photographs
+class Pipeline:
+    """What cannot be read goes to `report`. After `stop`, the pictures under way are finished."""
 
+    def __init__(
+        self, sources: Sequence[Source], stride: int, threads: int, report: Callable[[object], None]
+    ) -> None:
+        self._sources, self._stride, self._threads, self._report = sources, stride, threads, report
+        self._waiting: deque[tuple[Source, Opened]] = deque()
+        self._is_stopping = False
+        self.pictures = self.detections = 0
+        self.is_complete = False
+        self.cut_short: Source | None = None  # by `stop`
 
-def predict_all(
-    detector: Detector,
-    sources: Sequence[Source],
-    writers: Sequence[Write],
-    report: Callable[[object], None],
-) -> tuple[int, int]:
-    """The numbers of pictures and of detections. What cannot be read goes to `report`."""
-    waiting: deque[tuple[Source, Frame | None]] = deque()
+    def stop(self) -> None:
+        self._is_stopping = True
 
-    def pictures() -> Iterator[Picture]:
-        for source in sources:
-            if not source.is_video:
-                waiting.append((source, None))
-                yield source.path
-                continue
+    def run(self, detector: Detector, writers: Sequence[Write]) -> None:
+        with (
+            tqdm(total=len(self._sources), unit="picture", delay=0.5) as self._bar,
+            closing(detector.attempt(self._read_all())) as outcomes,
+        ):
+            for found in outcomes:
+                source, picture = self._waiting.popleft()
+                self._bar.update()
+                if isinstance(found, BadPicture):
+                    self._report(found)
+                    continue
+                for write in writers:
+                    write(Result(source, picture, found))
+                self.pictures, self.detections = self.pictures + 1, self.detections + len(found)
+
+    def _read_all(self) -> Iterator[Opened | Frame]:
+        for source in self._sources:
+            if self._is_stopping:
+                return
             try:
-                for frame in read_frames(source.path):
-                    waiting.append((source, frame))
-                    yield frame.pixels
+                for item in self._read(source):
+                    if isinstance(item, Frame) and self._is_stopping:
+                        if item.is_live:  # it has no other end
+                            break
+                        self.cut_short = source
+                        return
+                    self._waiting.append(
+                        (source, item.picture if isinstance(item, Frame) else item)
+                    )
+                    yield item
             except BadPicture as error:
-                report(error)
+                self._report(error)
+        self.is_complete = True
 
-    done = detections = 0
-    total = sum(map(count_pictures, sources))
-    for found in tqdm(detector.attempt(pictures()), total=total, unit="picture", delay=0.5):
-        source, frame = waiting.popleft()
-        if isinstance(found, BadPicture):
-            report(found)
-            continue
-        done, detections = done + 1, detections + len(found)
-        for write in writers:
-            write(source, frame, found)
-    return done, detections
+    def _read(self, source: Source) -> Iterator[Opened | Frame]:
+        if not is_video(source.location):
+            picture = Opened(Path(str(source.location)))
+            yield from read_pages(picture, self._stride) if picture.has_pages else [picture]
+            return
+        for frame in (video := Video(source.location, self._stride, self._threads)):
+            if not frame.number:
+                self._bar.total = (self._bar.total or 0) + max(0, video.expected_frames - 1)
+            yield frame

@@ -1,0 +1,94 @@
+"""Quantising an exported model to 8 bits, with ONNX Runtime's tools. It needs no torch."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import onnx
+
+from yolo.core.boxes import Array
+from yolo.errors import UserError
+from yolo.inference.runtime import quantization
+
+# Between quantised layers these run in 8 bits too. Elsewhere they would only add conversions.
+FOLLOWERS = ("Relu", "Clip", "LeakyRelu", "Add", "MaxPool", "Concat")
+MAX_STEM_CHANNELS = 4
+
+
+class _Pictures:
+    def __init__(self, pictures: Iterable[Array]) -> None:
+        self._inputs = ({"images": pixels[None]} for pixels in pictures)
+
+    def get_next(self) -> dict[str, Array] | None:
+        return next(self._inputs, None)
+
+
+def quantize(content: bytes, pictures: Iterable[Array]) -> bytes:
+    """`pictures` are uint8 [height, width, 3], as the network sees them.
+
+    Convolutions get fixed ranges from those. A transformer's linear layers find theirs as they run,
+    since a few of their values are far larger than the rest.
+    """
+    model, tools = onnx.load_from_string(content), quantization()
+    if any(node.op_type.endswith("QuantizeLinear") for node in model.graph.node):
+        raise UserError("--int8: the model is quantised already")
+    _inline_shared_weights(model.graph)
+    static, dynamic = _choose_nodes(model.graph)
+    weights = {"per_channel": True, "weight_type": tools.QuantType.QInt8}
+    with TemporaryDirectory() as folder:
+        onnx.save(model, path := Path(folder, "model.onnx"))
+        if static:
+            tools.quantize_static(
+                path,
+                path,
+                _Pictures(pictures),
+                nodes_to_quantize=static,
+                activation_type=tools.QuantType.QUInt8,
+                extra_options={"CalibMovingAverage": True},  # one odd picture must not set a range
+                **weights,
+            )
+        if dynamic:
+            tools.quantize_dynamic(path, path, ["MatMul"], nodes_to_quantize=dynamic, **weights)
+        quantized = onnx.load(path)
+    onnx.helper.set_model_props(quantized, {one.key: one.value for one in model.metadata_props})
+    return quantized.SerializeToString()
+
+
+def _inline_shared_weights(graph: onnx.GraphProto) -> None:
+    """torch stores equal weights once, behind Identity nodes, where the quantiser misses them."""
+    weights = {weight.name for weight in graph.initializer}
+    aliases = [n for n in graph.node if n.op_type == "Identity" and n.input[0] in weights]
+    originals = {node.output[0]: node.input[0] for node in aliases}
+    for node in aliases:
+        graph.node.remove(node)
+    for node in graph.node:
+        node.input[:] = [originals.get(name, name) for name in node.input]
+
+
+def _choose_nodes(graph: onnx.GraphProto) -> tuple[list[str], list[str]]:
+    """The first layer stays float, as it is slower in 8 bits; the last ones too, for precision."""
+    shapes = {weight.name: weight.dims for weight in graph.initializer}
+    constants = {*shapes, "", *(n.output[0] for n in graph.node if n.op_type == "Constant")}
+
+    def is_layer(node: onnx.NodeProto) -> bool:
+        return node.op_type in ("Conv", "MatMul") and node.input[1] in shapes
+
+    def is_stem(node: onnx.NodeProto) -> bool:
+        groups = next((a.i for a in node.attribute if a.name == "group"), 1)
+        return shapes[node.input[1]][1] * groups <= MAX_STEM_CHANNELS
+
+    feeds_a_layer: set[str] = set()
+    for node in reversed(graph.node):
+        if node.op_type != "Shape" and (is_layer(node) or feeds_a_layer.intersection(node.output)):
+            feeds_a_layer.update(node.input)
+
+    static, dynamic, quantized = [], [], set[str]()
+    for node in (node for node in graph.node if feeds_a_layer.intersection(node.output)):
+        if is_layer(node) and node.op_type == "MatMul":
+            dynamic.append(node.name)
+        elif (is_layer(node) and not is_stem(node)) or (
+            node.op_type in FOLLOWERS and set() < set(node.input) - constants <= quantized
+        ):
+            static.append(node.name)
+            quantized.update(node.output)
+    return static, dynamic
