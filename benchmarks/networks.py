@@ -4,11 +4,11 @@ import shutil
 from argparse import ArgumentParser
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from benchmarks.measure import ROOT, measure
 from benchmarks.ours import train_ours
 from benchmarks.runs import remembered
+from benchmarks.turns import predict, print_medians
 
 FILES = {
     "cfg": "yolo-fastest-1.1.cfg",
@@ -32,22 +32,19 @@ def settings(data: Path) -> dict[str, list[str]]:
     }
 
 
-def folder_seconds(data: Path, work: Path, opencv_python: Path) -> dict[str, float]:
+def time_the_folder(data: Path, work: Path, opencv_python: Path, rounds: int) -> None:
     cfg, weights, names = (str(data / "darknet" / name) for name in FILES.values())
-    files, pictures = [cfg, "--weights", weights, "--names", names], str(data / "coco-subset/train")
+    files, pictures = ["--weights", weights, "--names", names], data / "coco-subset/train"
     peer = [str(opencv_python), str(ROOT / "benchmarks/opencv_job.py")]
-    commands = {
-        "OpenCV 4": [*peer, cfg, weights, "320", pictures, "found.json"],
-        "predict, from the three files": ["yolo-dvc", "predict", *files, pictures],
-        "export": ["yolo-dvc", "export", *files, "-o", "model.onnx"],
-        "predict, from ONNX": ["yolo-dvc", "predict", "model.onnx", pictures],
+    shutil.rmtree(work, ignore_errors=True)
+    work.mkdir(parents=True)
+    print("export:", measure(["yolo-dvc", "export", cfg, *files, "-o", "model.onnx"], work))
+    jobs = {
+        "OpenCV 4": partial(measure, [*peer, cfg, weights, "320", str(pictures), "a.json"], work),
+        "from the three files": partial(predict, work, Path(cfg), pictures, *files),
+        "from ONNX": partial(predict, work, work / "model.onnx", pictures),
     }
-    turns = []
-    for _ in range(3):
-        shutil.rmtree(work, ignore_errors=True)
-        work.mkdir(parents=True)
-        turns.append({name: measure(command, work).seconds for name, command in commands.items()})
-    return {name: median(turn[name] for turn in turns) for name in commands}
+    print_medians("the folder", jobs, rounds)
 
 
 def main() -> None:
@@ -55,12 +52,15 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds coco-subset and darknet")
     parser.add_argument("--work", type=Path, default=ROOT / "build/networks")
     parser.add_argument("--opencv-python", type=Path, help="a Python that has OpenCV 4")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--no-training", action="store_true", help="only the times against OpenCV")
     options = parser.parse_args()
     data, work = options.data.absolute(), options.work.absolute()
 
     if options.opencv_python:
-        times = folder_seconds(data, work / "folder", options.opencv_python.absolute())
-        print(*(f"{name}: {seconds:.1f} s" for name, seconds in times.items()), sep="\n")
+        time_the_folder(data, work / "folder", options.opencv_python.absolute(), options.rounds)
+    if options.no_training:
+        return
     for name, changes in settings(data).items():
         source = f"data.source={data / 'coco-subset'}"
         run = remembered(work / name, partial(train_ours, changes=[source, *changes]))

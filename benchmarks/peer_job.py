@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
 from ultralytics import YOLO, settings
 
 THREADS = int(os.environ["OMP_NUM_THREADS"])
@@ -47,6 +48,18 @@ def detect(model: str, folder: str, **options: Any) -> None:
     Path(f"{model}.json").write_text(json.dumps(rows))
 
 
+def detect_in_slices(model: str, picture: str, side: int, **_: Any) -> None:
+    """With SAHI's defaults."""
+    from sahi import AutoDetectionModel
+    from sahi.predict import get_sliced_prediction
+
+    Image.MAX_IMAGE_PIXELS = None
+    network = AutoDetectionModel.from_pretrained("ultralytics", model_path=model, device="cpu")
+    network.model.add_callback("on_predict_start", _every_core)
+    result = get_sliced_prediction(picture, network, slice_height=side, slice_width=side, verbose=0)
+    Path(f"{model}.json").write_text(json.dumps(result.to_coco_annotations()))
+
+
 def export(name: str, **options: Any) -> None:
     """NAME.pt and NAME.onnx, untrained: speed does not depend on the weights."""
     YOLO(f"{name}.yaml").save(f"{name}.pt")
@@ -56,4 +69,5 @@ def export(name: str, **options: Any) -> None:
 if __name__ == "__main__":
     settings.update({"sync": False, "dvc": False})
     jobs: dict[str, Any] = {"train": train, "detect": detect, "export": export}
+    jobs["slice"] = detect_in_slices
     jobs[sys.argv[1]](**json.loads(sys.argv[2]))

@@ -144,7 +144,7 @@ def test_a_video_is_read_frame_by_frame_and_drawn(predict, learnt, sample, tmp_p
     write(tmp_path / "cut.avi", whole[: len(whole) // 2])
     assert predict("cut.avi", "-f", "yolo", "-o", "cut")
     assert "cut.avi: breaks off after" in capsys.readouterr().err
-    assert (tmp_path / "cut/labels/cut.avi/000005.txt").exists()
+    assert (tmp_path / "cut/labels/cut.avi__000005.txt").exists()
 
 
 def test_the_threshold_is_the_projects_unless_given(predict, photos, learnt, tmp_path, capsys):

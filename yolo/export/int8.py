@@ -34,7 +34,13 @@ def quantize(content: bytes, pictures: Iterable[Array]) -> bytes:
         raise UserError("--int8: the model is quantised already")
     _inline_shared_weights(model.graph)
     static, dynamic = _choose_nodes(model.graph)
-    weights = {"per_channel": True, "weight_type": tools.QuantType.QInt8}
+    # x86 processors without VNNI add products in 16 bits, which weights of 7 bits cannot overflow.
+    # Depthwise layers take another path there, and need all 8 the most.
+    full = {
+        name: [{"reduce_range": False, "axis": 0}]
+        for name in _depthwise_weights(model.graph, static)
+    }
+    weights = {"per_channel": True, "reduce_range": True, "weight_type": tools.QuantType.QInt8}
     with TemporaryDirectory() as folder:
         onnx.save(model, path := Path(folder, "model.onnx"))
         if static:
@@ -44,7 +50,8 @@ def quantize(content: bytes, pictures: Iterable[Array]) -> bytes:
                 _Pictures(pictures),
                 nodes_to_quantize=static,
                 activation_type=tools.QuantType.QUInt8,
-                extra_options={"CalibMovingAverage": True},  # one odd picture must not set a range
+                # With an average of the pictures' ranges, an odd one costs the rest no precision.
+                extra_options={"CalibMovingAverage": True, "TensorQuantOverrides": full},
                 **weights,
             )
         if dynamic:
@@ -65,6 +72,16 @@ def _inline_shared_weights(graph: onnx.GraphProto) -> None:
         node.input[:] = [originals.get(name, name) for name in node.input]
 
 
+def _depthwise_weights(graph: onnx.GraphProto, nodes: list[str]) -> list[str]:
+    shapes = {weight.name: weight.dims for weight in graph.initializer}
+    convs = (node for node in graph.node if node.op_type == "Conv" and node.name in nodes)
+    return [n.input[1] for n in convs if shapes[n.input[1]][:2] == [_groups(n), 1]]
+
+
+def _groups(conv: onnx.NodeProto) -> int:
+    return next((attribute.i for attribute in conv.attribute if attribute.name == "group"), 1)
+
+
 def _choose_nodes(graph: onnx.GraphProto) -> tuple[list[str], list[str]]:
     """The first layer stays float, as it is slower in 8 bits; the last ones too, for precision."""
     shapes = {weight.name: weight.dims for weight in graph.initializer}
@@ -74,8 +91,7 @@ def _choose_nodes(graph: onnx.GraphProto) -> tuple[list[str], list[str]]:
         return node.op_type in ("Conv", "MatMul") and node.input[1] in shapes
 
     def is_stem(node: onnx.NodeProto) -> bool:
-        groups = next((a.i for a in node.attribute if a.name == "group"), 1)
-        return shapes[node.input[1]][1] * groups <= MAX_STEM_CHANNELS
+        return shapes[node.input[1]][1] * _groups(node) <= MAX_STEM_CHANNELS
 
     feeds_a_layer: set[str] = set()
     for node in reversed(graph.node):

@@ -38,7 +38,7 @@ class OnnxEngine:
         except ValueError:
             raise UserError(f"{path}: its `detect` metadata is damaged") from None
         self._check_graph(session, metadata["classes"])
-        self.threshold = self._read_threshold(metadata.get("threshold"))
+        self.threshold = self._read_threshold(metadata.get("thresholds"))
         self.device = (
             f"CPU ({self._threads} threads)" if self._gpu is None else f"CUDA ({self._gpu})"
         )
@@ -75,10 +75,13 @@ class OnnxEngine:
 
     def _read_threshold(self, text: str | None) -> Thresholds | None:
         """Files from before 0.6.0 have none."""
+        if text is None:
+            return None
         try:
-            return None if text is None else Threshold(threshold=json.loads(text)).threshold
-        except (ValueError, RecursionError):
-            raise UserError(f"{self._path}: its `threshold` metadata is damaged") from None
+            by_class = dict(zip(self.spec.classes, values := json.loads(text), strict=True))
+            return Threshold(threshold=by_class if len(set(values)) > 1 else values[0]).threshold
+        except (ValueError, TypeError, LookupError, RecursionError):
+            raise UserError(f"{self._path}: its `thresholds` metadata is damaged") from None
 
     def _check_graph(self, session: Session, classes: str) -> None:
         width, height = self.spec.input_size

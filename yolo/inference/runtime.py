@@ -28,8 +28,6 @@ def open_session(content: bytes, threads: int, spinning: bool, gpu: int | None =
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spinning)))
-    # An int8 model would overflow on an x86 processor without VNNI.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     # TF32 has too few digits to agree with the CPU, and a search for kernels repeats at each size.
     cuda = CUDA, {"device_id": gpu, "use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}
     providers = [*([] if gpu is None else [cuda]), "CPUExecutionProvider"]

@@ -123,9 +123,10 @@ class Video:
         stream = cast("av.VideoStream | None", container.streams.best("video"))
         if stream is None or not stream.codec_context:
             raise BadPicture(f"{self.name}: holds no video that can be decoded")
-        check_pixel_count((stream.width, stream.height), self.name)
+        codec = stream.codec_context
+        check_pixel_count((codec.width, codec.height), self.name)
         # Threads that take a frame each would lose the good frames around a damaged one.
-        stream.thread_count, stream.thread_type = self._threads, "SLICE"
+        codec.thread_count, codec.thread_type = self._threads, "SLICE"
         rate = stream.guessed_rate or stream.average_rate or ASSUMED_RATE
         self.is_live = not self._is_file and not container.duration
         self.expected_frames = round((container.duration or 0) / 1e6 * rate / self._stride)
@@ -174,6 +175,9 @@ class _Decoder:
                     yield from self._decode(packet)
         except (av.error.InvalidDataError, av.error.EOFError):
             self._note_damage()
+        except av.FFmpegError:  # the connection has gone, but the decoder still holds frames
+            yield from self._decode(None)
+            raise
         yield from self._decode(None)
 
     def _decode(self, packet: "av.Packet[Any] | None") -> list["av.VideoFrame"]:

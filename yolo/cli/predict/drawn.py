@@ -15,6 +15,7 @@ from PIL import Image
 from yolo.cli.predict.inputs import Source
 from yolo.cli.predict.output import Result, Write, partial_path
 from yolo.core.boxes import Size
+from yolo.data.tree import OUTPUT_MARK
 from yolo.errors import UserError
 from yolo.inference.drawing import draw_boxes
 from yolo.utils.files import fitting, write_whole
@@ -79,6 +80,8 @@ def drawing_writer(
             pending.append(encoder.submit(video.write, result, frame.time))
         wait(workers)
 
+    folder.mkdir()
+    (folder / OUTPUT_MARK).touch()  # so that a dataset beside it is read without these copies
     has_failed = True
     try:
         with ThreadPoolExecutor(workers) as pool, ThreadPoolExecutor(1) as encoder:
@@ -101,7 +104,7 @@ class _VideoFile:
         self._container = av.open(f"file:{partial_path(path).absolute()}", "w", "mp4", FRAGMENTS)
         options = {"qmin": QUANTISER, "qmax": QUANTISER}
         self._stream = self._container.add_stream("mpeg4", rate.limit_denominator(1001), options)
-        self._stream.width, self._stream.height = size
+        self._size = self._stream.codec_context.width, self._stream.codec_context.height = size
         self._stream.codec_context.time_base, self._duration = (
             TIME_BASE,
             round(1 / rate / TIME_BASE),
@@ -113,10 +116,10 @@ class _VideoFile:
 
         if self._has_failed:
             return
-        drawn, stream = _drawn(result), self._stream
+        drawn = _drawn(result)
         pixels = np.frombuffer(drawn.tobytes("raw", "RGBX"), np.uint8)
         frame = av.VideoFrame.from_numpy_buffer(pixels.reshape(*drawn.size[::-1], 4), "rgba")
-        frame = self._reformatter.reformat(frame, stream.width, stream.height, "yuv420p", threads=1)
+        frame = self._reformatter.reformat(frame, *self._size, "yuv420p", threads=1)
         # Where a stream's clock jumps back, frames follow each other at its rate.
         stamp = round(time / TIME_BASE)
         self._last = stamp if stamp > self._last else self._last + self._duration
