@@ -4,12 +4,11 @@ from stages.guard import running
 from yolo.app import paths
 from yolo.export.threshold import with_threshold
 from yolo.params import Params
-from yolo.utils.files import write_whole
 
 
 def main(params: Params) -> None:
     content = with_threshold(paths.TRACED.read_bytes(), params.evaluate.threshold)
-    write_whole(paths.ONNX_MODEL, content)
+    paths.ONNX_MODEL.write_bytes(content)
     print(f"Wrote {paths.ONNX_MODEL}")
 
 

@@ -8,6 +8,7 @@ from pycocotools.cocoeval import COCOeval
 from yolo.core import manifest as files
 from yolo.core.boxes import Detections, Truth, from_coco, sizes, to_coco
 from yolo.core.scaling import Scaling
+from yolo.errors import UserError
 from yolo.evaluation.average_precision import mean_average_precision
 from yolo.evaluation.evaluate import evaluate
 from yolo.evaluation.results import read_evaluation, write_evaluation
@@ -239,3 +240,27 @@ def test_the_best_threshold_pays_for_false_alarms():
     result = evaluate(*scored(*images, *[([], [(CAT, LEFT, 0.595)], [])] * 2))
     assert set(best_thresholds(result).values()) == {0.7}
     assert "(detection_rate 0.750, false_alarm_rate 0.000)" in summary(result)
+
+
+def test_each_class_has_its_own_threshold_and_its_own_best():
+    truth = Truth(
+        np.array([0, 0]), np.array([CAT, BUS]), np.array([LEFT, RIGHT], float), np.zeros(2, bool)
+    )
+    found = Detections(
+        np.zeros(4, int),
+        np.array([CAT, CAT, BUS, BUS]),
+        np.array([LEFT, ELSEWHERE, RIGHT, ELSEWHERE], float),
+        np.array([0.9, 0.7, 0.2, 0.1]),
+    )
+    manifest = manifest_of(truth, 1, ["cat", "bus"])
+    best = {
+        row["class"]: row["best_threshold"]
+        for row in tables(evaluate(manifest, found, 0.25))["classes"]
+    }
+    assert best == {"cat": 0.81, "bus": 0.16}
+    by_class = evaluate(manifest, found, best)
+    assert (by_class.overall.precision, by_class.overall.recall) == (1, 1)
+    assert "Each class's best for f1: {cat: 0.81, bus: 0.16}." in summary(by_class)
+    assert evaluate(manifest, found, {"cat": 0.8}).overall.recall == 0.5  # bus has the default
+    with pytest.raises(UserError, match="has no class dog"):
+        evaluate(manifest, found, {"dog": 0.8})

@@ -348,3 +348,18 @@ def test_150_small_objects_a_picture_can_be_read(opened, make_run):
     page.keyboard.press("Escape")
     page.get_by_text("Show more").first.press("Enter")
     expect(page.locator(".card button").nth(5)).to_be_focused()
+
+
+def test_thresholds_by_class_are_the_start_and_the_slider_sets_one_for_all(opened, make_run):
+    run = make_run()
+    by_class = evaluate(run.val, run.detections, {NAMES[0]: 0.35, "bus": 0.9})
+    page = opened(replace(run, evaluation=by_class))
+    for _ in range(2):
+        assert_shows(page, by_class)
+        assert (
+            counts(page) == [3, 1, 0, 1, 1] and page.locator("#current").inner_text() == "by class"
+        )
+        page.locator("#threshold").fill("0.2")
+        assert_shows(page, evaluate(run.val, run.detections, 0.2))
+        assert counts(page) == [1, 2, 1, 1, 1] and not page.locator("#by-class").is_checked()
+        page.locator("#reset").click()

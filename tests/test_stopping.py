@@ -1,4 +1,4 @@
-"""A run that is stopped, or cannot write, loses nothing that it finished and does not look whole."""
+"""A run that is stopped, or cannot write, keeps what it finished and is plainly partial."""
 
 import json
 import resource

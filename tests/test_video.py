@@ -98,7 +98,11 @@ def test_stream_reads_a_video_and_gives_each_frame_with_its_boxes(detector, fram
     ]
     for found in results:
         np.testing.assert_array_equal(found.boxes, detector(found.frame.pixels).boxes)
-    assert len(first := results[0]) and (np.asarray(first.draw()) != first.frame.pixels).any()
+    large = write_video(tmp_path / "large.mp4", [frames[0].repeat(5, 0).repeat(5, 1)])
+    (shrunk,) = detector.stream(large)
+    np.testing.assert_allclose(shrunk.boxes / 5, results[0].boxes, atol=2)
+    first = results[0]
+    assert len(first) and (np.asarray(first.draw()) != first.frame.pixels).any()
     np.testing.assert_array_equal(first[first.scores > 1].draw(), first.frame.pixels)
     with pytest.raises(UserError, match=r"is a video.*stream"):
         detector(path)
@@ -120,6 +124,11 @@ def test_the_command_strides_filters_and_counts(command, learnt, detector, frame
         assert int(row[name]) == sum(one["class"] == name for one in record["detections"])
     with av.open(str(tmp_path / "predictions/drawn/clip.mp4")) as drawn:
         assert (drawn.streams.video[0].frames, drawn.duration) == (5, 2_000_000)
+
+    plain, drawn = (
+        decoded(tmp_path / name)[0] for name in ("clip.mp4", "predictions/drawn/clip.mp4")
+    )
+    assert 0.01 < (np.abs(drawn.astype(int) - plain).max(axis=2) > 40).mean() < 0.3
 
     assert command(*predict, "-o", "other", "--classes", other) is None
     assert int(rows[0][name]) and name not in (tmp_path / "other/detections.json").read_text()

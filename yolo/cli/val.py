@@ -31,7 +31,7 @@ def run(
     if report:
         if report.resolve().exists():
             raise UserError(f"{report} exists, and nothing is overwritten: name a new file")
-        from yolo.report.standalone import write_report  # a light install fails before the work
+        from yolo.cli.val_report import write_report  # a light install fails before the work
 
     with TemporaryDirectory() as folder, redirect_stdout(sys.stderr) if as_json else nullcontext():
         detector, work = open_detector(model, weights, names, threshold), Path(folder)

@@ -75,7 +75,7 @@ class Opened:
     It holds a file's bytes, so the file may change meanwhile. Errors call it `name`.
     """
 
-    def __init__(self, picture: Picture, name: str = "", turn: Turn | None = None) -> None:
+    def __init__(self, picture: Picture, name: str = "") -> None:
         if isinstance(picture, np.ndarray):
             picture = _array_rgb(picture)
         if not isinstance(picture, str | PathLike | Image.Image):
@@ -86,9 +86,8 @@ class Opened:
             if not isinstance(picture, Image.Image):
                 self.content = read_bytes(Path(picture))
                 picture = _open(BytesIO(self.content))
-            header = _header(picture, self.name)
+            self.header = _header(picture, self.name)
             self.has_pages = bool(self.content) and getattr(picture, "is_animated", False)
-        self.header = header._replace(turn=turn) if turn else header
         self.format = picture.format
         # Every viewer shows it as it is read here.
         self.is_plain = _is_plain(picture) and not any(self.header.turn)
@@ -158,13 +157,18 @@ def resized(pixels: Array, size: Size) -> Array:
     return _as_array(_resized(Image.fromarray(pixels), size, Turn()))
 
 
+def turned(image: Image.Image, turn: Turn) -> Image.Image:
+    for step in compress(TURN_STEPS, turn):
+        image = image.transpose(step)
+    return image
+
+
 def _resized(image: Image.Image, size: Size, turn: Turn) -> Image.Image:
     """Whole blocks are averaged first: that is quick, and the same however the picture lies."""
     width, height = size[::-1] if turn.transpose else size
     if (block := (_block_side(image.width, width), _block_side(image.height, height))) != (1, 1):
         image = image.reduce(block)
-    for step in compress(TURN_STEPS, turn):
-        image = image.transpose(step)
+    image = turned(image, turn)
     if image.size != size:
         grows = size[0] > image.width or size[1] > image.height
         # Both average what they shrink. Hamming is as sharp as the mean of each pixel's area.

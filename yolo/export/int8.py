@@ -1,18 +1,22 @@
 """Quantising an exported model to 8 bits, with ONNX Runtime's tools. It needs no torch."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import onnx
+from onnx.numpy_helper import from_array, to_array
 
 from yolo.core.boxes import Array
 from yolo.errors import UserError
-from yolo.inference.runtime import quantization
+from yolo.inference.runtime import open_session, quantization
 
 # Between quantised layers these run in 8 bits too. Elsewhere they would only add conversions.
 FOLLOWERS = ("Relu", "Clip", "LeakyRelu", "Add", "MaxPool", "Concat")
 MAX_STEM_CHANNELS = 4
+MAX_WEIGHT = 64  # in steps either side of 0, with `reduce_range`
 
 
 class _Pictures:
@@ -23,7 +27,7 @@ class _Pictures:
         return next(self._inputs, None)
 
 
-def quantize(content: bytes, pictures: Iterable[Array]) -> bytes:
+def quantize(content: bytes, pictures: Sequence[Array]) -> bytes:
     """`pictures` are uint8 [height, width, 3], as the network sees them.
 
     Convolutions get fixed ranges from those. A transformer's linear layers find theirs as they run,
@@ -41,6 +45,7 @@ def quantize(content: bytes, pictures: Iterable[Array]) -> bytes:
         for name in _depthwise_weights(model.graph, static)
     }
     weights = {"per_channel": True, "reduce_range": True, "weight_type": tools.QuantType.QInt8}
+    _correct_biases(model, static, pictures)
     with TemporaryDirectory() as folder:
         onnx.save(model, path := Path(folder, "model.onnx"))
         if static:
@@ -70,6 +75,35 @@ def _inline_shared_weights(graph: onnx.GraphProto) -> None:
         graph.node.remove(node)
     for node in graph.node:
         node.input[:] = [originals.get(name, name) for name in node.input]
+
+
+def _correct_biases(model: onnx.ModelProto, nodes: list[str], pictures: Sequence[Array]) -> None:
+    """Rounding its weights shifts a layer's mean output. Its bias takes that back.
+
+    Nagel et al., Data-Free Quantization Through Weight Equalization and Bias Correction, 2019.
+    """
+    graph = model.graph
+    dense = [n for n in graph.node if n.op_type == "Conv" and n.name in nodes and _groups(n) == 1]
+    if not dense:
+        return
+    probe, names = copy.deepcopy(model), [f"{conv.name}/mean" for conv in dense]
+    for conv, name in zip(dense, names, strict=True):
+        probe.graph.node.append(onnx.helper.make_node("GlobalAveragePool", conv.input[:1], [name]))
+        probe.graph.output.append(onnx.helper.make_empty_tensor_value_info(name))
+    session = open_session(probe.SerializeToString(), threads=1, spinning=False)
+    means = zip(*(session.run(names, {"images": pixels[None]}) for pixels in pictures), strict=True)
+
+    stored = {weight.name: to_array(weight) for weight in graph.initializer}
+    for conv, inputs in zip(dense, means, strict=True):
+        weight, bias = stored[conv.input[1]], stored[conv.input[2]] if conv.input[2:] else 0
+        step = np.abs(weight).max(axis=(1, 2, 3), keepdims=True).clip(min=1e-12) / MAX_WEIGHT
+        error = (weight / step).round() * step - weight
+        shift = error.sum(axis=(2, 3)) @ np.mean(inputs, axis=0).ravel()
+        conv.input[2:] = [f"{conv.name}/bias"]
+        graph.initializer.append(from_array((bias - shift).astype(np.float32), conv.input[2]))
+    used = {name for node in graph.node for name in node.input}
+    for unused in [weight for weight in graph.initializer if weight.name not in used]:
+        graph.initializer.remove(unused)
 
 
 def _depthwise_weights(graph: onnx.GraphProto, nodes: list[str]) -> list[str]:

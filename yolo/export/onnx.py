@@ -16,7 +16,6 @@ from yolo.core.spec import METADATA_KEY, ModelSpec
 from yolo.export.opencv import rewrite_for_opencv
 from yolo.inference.torch_engine import EndToEnd
 from yolo.models.network import Network
-from yolo.utils.files import write_whole
 
 OPSET = 18
 
@@ -33,7 +32,7 @@ class Raw(nn.Module):
 
 
 def export(network: Network, params: DetectParams, target: Path) -> None:
-    write_whole(target, to_onnx(network, params))
+    target.write_bytes(to_onnx(network, params))
 
 
 def to_onnx(network: Network, params: DetectParams) -> bytes:

@@ -51,7 +51,8 @@ class Prediction:
                 *opened.header.upright, *self.size
             )
             raise UserError(f"draw: the picture is {sizes}")
-        return draw_boxes(opened.copy(), self.boxes, self.scores, self.labels, self.names)
+        draw_boxes([drawn := opened.copy()], self.boxes, self.scores, self.labels, self.names)
+        return drawn
 
     def to_supervision(self) -> "supervision.Detections":
         """For its trackers, zones and annotators. It needs `pip install supervision`."""

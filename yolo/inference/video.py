@@ -9,11 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
-from PIL import Image
-
 from yolo.core.boxes import Array
-from yolo.core.pictures import BadPicture, Opened, Turn, check_pixel_count
+from yolo.core.pictures import BadPicture, Opened, check_pixel_count
 
 if TYPE_CHECKING:
     import av
@@ -118,7 +115,7 @@ class Video:
         return av.open(str(self._source), "r", options=options, timeout=TIMEOUT)
 
     def _frames(self, container: "av.container.InputContainer") -> Iterator[Frame]:
-        from av.video.reformatter import VideoReformatter
+        from yolo.inference.decoded_frame import DecodedFrame
 
         stream = cast("av.VideoStream | None", container.streams.best("video"))
         if stream is None or not stream.codec_context:
@@ -131,21 +128,12 @@ class Video:
         self.is_live = not self._is_file and not container.duration
         self.expected_frames = round((container.duration or 0) / 1e6 * rate / self._stride)
 
-        decoder, reformatter, start, count = (
-            _Decoder(container, stream),
-            VideoReformatter(),
-            None,
-            0,
-        )
+        decoder, start, count = _Decoder(container, stream), None, 0
         for count, frame in enumerate(decoder, 1):
             time = float((count - 1) / rate) if frame.time is None else frame.time
             start = time if start is None else start
             if (count - 1) % self._stride == 0:
-                plane: Any = reformatter.reformat(frame, format="rgb0", threads=1).planes[0]
-                size = frame.width, frame.height
-                # Pillow keeps four bytes a pixel too, so it shares this memory.
-                image = Image.frombuffer("RGBX", size, plane, "raw", "RGBX", plane.line_size, 1)
-                picture = Opened(image, self.name, _turn(frame))
+                picture = DecodedFrame(frame, self.name)
                 yield Frame(count - 1, time - start, picture, rate / self._stride, self.is_live)
         if not count:
             raise BadPicture(f"{self.name}: empty or not a video")
@@ -212,15 +200,3 @@ class _Decoder:
         if self._damaged_at is not None:
             return f"is damaged or cut near frame {self._damaged_at}; {count} frames could be read"
         return ""
-
-
-def _turn(frame: "av.VideoFrame") -> Turn:
-    """A player shows the stored (x, y) at (a x + c y, b x + d y): turned, mirrored or both."""
-    from av.sidedata.sidedata import SideDataContainer, Type
-
-    # `frame.side_data` would tie the frame into a cycle, which keeps its pixels in memory.
-    matrix = SideDataContainer(frame).get(Type.DISPLAYMATRIX)  # type: ignore[call-arg]
-    if matrix is None:
-        return Turn()
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    return Turn(True, c < 0, b < 0) if abs(b) > abs(a) else Turn(False, a < 0, d < 0)

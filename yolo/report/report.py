@@ -27,7 +27,6 @@ from yolo.report.explorer import explorer_data
 from yolo.report.galleries import class_rows, false_alarm_rows, gallery
 from yolo.report.style import figure_style
 from yolo.report.training_charts import loss_chart, validation_chart
-from yolo.utils.files import write_whole
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ def write_page(run: Scoring, path: Path, figures: Path) -> None:
         figures={file.name: _data_url(file) for file in figures.iterdir()},
         explorer=explorer_data(run.val, run.detections, run.evaluation),
     )
-    write_whole(path, page.encode(errors="replace"))
+    path.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _data_url(file: Path) -> str:

@@ -13,6 +13,7 @@ from yolo.evaluation.results import Evaluation
 from yolo.params import Params
 from yolo.report.checksums import checksum
 from yolo.report.report import Scoring, write_figures, write_page
+from yolo.utils.files import write_whole
 
 
 def write_report(
@@ -35,6 +36,7 @@ def write_report(
         checksums={"model": checksum(model)._replace(command=command)},
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory() as figures:
-        write_figures(scoring, Path(figures))
-        write_page(scoring, path, Path(figures))
+    with TemporaryDirectory() as folder:
+        write_figures(scoring, figures := Path(folder, "figures"))
+        write_page(scoring, page := Path(folder, "index.html"), figures)
+        write_whole(path, page.read_bytes())
