@@ -166,14 +166,13 @@ def turned(image: Image.Image, turn: Turn) -> Image.Image:
 def _resized(image: Image.Image, size: Size, turn: Turn) -> Image.Image:
     """Whole blocks are averaged first: that is quick, and the same however the picture lies."""
     width, height = size[::-1] if turn.transpose else size
-    if (block := (_block_side(image.width, width), _block_side(image.height, height))) != (1, 1):
-        image = image.reduce(block)
-    image = turned(image, turn)
-    if image.size != size:
-        grows = size[0] > image.width or size[1] > image.height
-        # Both average what they shrink. Hamming is as sharp as the mean of each pixel's area.
-        image = image.resize(size, Resampling.BILINEAR if grows else Resampling.HAMMING)
-    return image
+    grows = width > image.width or height > image.height
+    block = _block_side(image.width, width), _block_side(image.height, height)
+    image = turned(image if grows or block == (1, 1) else image.reduce(block), turn)
+    if image.size == size:
+        return image
+    # Both average what they shrink. Hamming is as sharp as the mean of each pixel's area.
+    return image.resize(size, Resampling.BILINEAR if grows else Resampling.HAMMING)
 
 
 def _as_array(image: Image.Image) -> Array:

@@ -60,7 +60,8 @@ def coco_writer(output: Output, classes: list[str]) -> Iterator[Write]:
         images.write(_listed(entry))
         for label, box in zip(labels.tolist(), to_coco(boxes).round(2).tolist(), strict=True):
             entry = {"id": next(box_ids), "image_id": image, "category_id": label + 1, "bbox": box}
-            annotations.write(_listed(entry | {"area": round(box[2] * box[3], 2), "iscrowd": 0}))
+            entry |= {"area": round(box[2] * box[3], 2), "iscrowd": 0}
+            annotations.write(_listed(entry | {"segmentation": []}))  # CVAT's reader needs the key
 
     (folder := output.folder / "images" / "default").mkdir(parents=True)
     path = output.partial("annotations/instances_default.json")
