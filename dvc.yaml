@@ -78,6 +78,7 @@ stages:
       - yolo/errors.py
       - yolo/inference
       - yolo/models
+      - yolo/utils/fonts.py
       - yolo/utils/parallel.py
       - yolo/utils/text.py
     outs:
@@ -169,6 +170,7 @@ stages:
       - yolo/evaluation/results.py
       - yolo/evaluation/summary.py
       - yolo/report
+      - yolo/utils/fonts.py
       - yolo/utils/parallel.py
       - yolo/utils/tables.py
       - yolo/utils/text.py
@@ -176,13 +178,13 @@ stages:
       - reports/figures
       - reports/index.html
 
-  export:
-    cmd: python -m stages.export
+  trace:
+    cmd: python -m stages.trace
     params: [detect]
     deps:
       - models/model.safetensors
       - requirements.txt
-      - stages/export.py
+      - stages/trace.py
       - yolo/config/detect.py
       - yolo/config/fields.py
       - yolo/config/model.py
@@ -198,10 +200,28 @@ stages:
       - yolo/core/spec.py
       - yolo/errors.py
       - yolo/export/onnx.py
+      - yolo/export/opencv.py
       - yolo/inference/postprocess.py
       - yolo/inference/torch_engine.py
       - yolo/models
       - yolo/utils/parallel.py
+      - yolo/utils/text.py
+    outs:
+      - models/traced.onnx
+
+  export:
+    cmd: python -m stages.export
+    params: [evaluate]
+    deps:
+      - models/traced.onnx
+      - requirements.txt
+      - stages/export.py
+      - yolo/config/detect.py
+      - yolo/config/evaluate.py
+      - yolo/config/fields.py
+      - yolo/config/schema.py
+      - yolo/errors.py
+      - yolo/export/threshold.py
       - yolo/utils/text.py
     outs:
       - models/model.onnx

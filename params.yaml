@@ -59,7 +59,7 @@ detect:
   clip: true
 
 evaluate:
-  threshold: 0.25
+  threshold: 0.25 # or by class, as {cat: 0.3, bus: 0.5}
 
 plot:
   examples: 3

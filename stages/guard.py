@@ -14,6 +14,7 @@ from pathspec import GitIgnoreSpec
 
 from stages import STARTED_NS
 from yolo.app import paths
+from yolo.app.environment import warn_of_other_versions
 from yolo.app.program import entry_point
 from yolo.config.schema import flatten, read_yaml
 from yolo.errors import UserError, listing
@@ -28,6 +29,7 @@ def running(stage: str) -> Iterator["Inputs"]:
     """Every stage checks all the params, so that a mistake shows before any long work."""
     with entry_point():
         inputs = Inputs(stage, load_params(paths.PARAMS))
+        warn_of_other_versions(paths.REQUIREMENTS)
         for folder in (paths.MODELS, paths.METRICS, paths.REPORTS):
             folder.mkdir(exist_ok=True)
         yield inputs

@@ -43,6 +43,11 @@ WHOLE_RECIPE = {
     "train.frozen_stride": Choice(8, "and early layers cost half of a step"),
     "train.augment.scale": Choice(0.2, "more would cut the objects"),
 }
+EVERY_SIZE_RECIPE = {
+    "train.augment.scale": Choice(0.4, "objects come in every size"),
+    "train.augment.mosaic": Choice(0.5, "and in varied scenes, which a few hundred would overfit"),
+}
+NO_MOSAIC = {"train.augment.mosaic": Choice(0.0, "it would only slow the learning")}
 
 
 class Plan(NamedTuple):
@@ -86,6 +91,7 @@ def plan(objects: Truth, picture_sizes: Array, preset: Preset = NO_PRESET) -> Pl
             else "whole pictures, since the objects fill much of them",
         ),
         **(CROP_RECIPE if crop else WHOLE_RECIPE),
+        **(EVERY_SIZE_RECIPE if crop and cells[1:] else NO_MOSAIC),
         "detect.nms_iou": nms_iou,
     }
     return Plan(scaling, crop, choices | preset.choices)

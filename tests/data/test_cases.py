@@ -30,7 +30,9 @@ from tests.datasets import (
     yolo_rows,
 )
 from yolo.cli.predict.inputs import Source
-from yolo.cli.predict.writers import csv_writer
+from yolo.cli.predict.output import Result
+from yolo.cli.predict.tables import csv_writer
+from yolo.core.pictures import Opened
 from yolo.errors import UserError
 from yolo.inference.detector import Prediction
 
@@ -763,10 +765,10 @@ def test_a_labelme_circle_is_its_centre_and_a_point_on_it(tmp_path, extracted):
 def test_the_csv_that_predict_writes_is_read_back(tmp_path, extracted):
     names, boxes = ["=1+1", 'a, "b"'], np.array([*BOXES.values()], float)
     found = Prediction((WIDTH, HEIGHT), boxes, np.ones(2), np.arange(2), names)
-    with csv_writer(tmp_path, names) as add:
+    with csv_writer(tmp_path / "detections.csv") as add:
         for split in SPLITS:
             path = write(tmp_path / split / "-1.png", picture(split))
-            add(Source(path, path), None, found)
+            add(Result(Source(path, str(path), path), Opened(path), found))
     result = extracted(tmp_path)
     assert (result.val.source_names, result.val.classes) == (["val/-1.png"], names)
     np.testing.assert_allclose(result.val.truth.boxes, boxes * 64 / WIDTH)

@@ -14,7 +14,7 @@ import yaml
 from tests.datasets import SPLITS, coco
 from yolo.cli.template import CODE, STARTERS, template_files, write_files
 
-STAGES = ["extract", "train", "detect", "evaluate", "plot", "export"]
+STAGES = ["extract", "train", "detect", "evaluate", "plot", "trace", "export"]
 TINY = {
     "data.source": "data/photos",
     "data.classes": ["cat", "dog"],

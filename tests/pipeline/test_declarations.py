@@ -75,7 +75,7 @@ def test_code_that_changes_no_result_reruns_nothing(repo):
     for name in (*sources("yolo/evaluation"), *sources("yolo/report"), "yolo/config/evaluate.py"):
         with (repo.root / name).open("a") as file:
             file.write("# a comment\n")
-    assert repo.repro() == ["evaluate", "plot"]
+    assert repo.repro() == ["evaluate", "plot", "export"]
 
 
 def declared(stage):
@@ -97,5 +97,5 @@ def test_each_stage_declares_the_files_and_params_that_it_uses(repo, finished):
         assert [path for path in own if not any(map(path.is_relative_to, covers))] == [], name
         if stage["params"] != [{"params.yaml": None}]:
             assert sorted(used["sections"]) == stage["params"]
-        assert used["torch"] == (name in ("train", "detect", "export"))
+        assert used["torch"] == (name in ("train", "detect", "trace"))
     assert repo.outputs() == finished.outputs()  # so the live mAP had no say

@@ -59,8 +59,12 @@ def failing(repo, monkeypatch):
 
 
 def test_a_stage_notices_its_own_params_only(failing, repo):
-    assert list(failing(lambda: repo.set({"evaluate.threshold": 0.5}))) == ["evaluate", "plot"]
-    assert list(failing(lambda: repo.set({"detect.clip": False}))) == ["detect", "plot", "export"]
+    assert list(failing(lambda: repo.set({"evaluate.threshold": 0.5}))) == [
+        "evaluate",
+        "plot",
+        "export",
+    ]
+    assert list(failing(lambda: repo.set({"detect.clip": False}))) == ["detect", "plot", "trace"]
     assert failing(lambda: repo.set({"evaluate.threshold": "5e-1"})) == {}
     assert "trian: unknown key" in failing(lambda: repo.set({"trian.seed": 1}))["train"]
 

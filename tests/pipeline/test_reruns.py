@@ -39,7 +39,7 @@ def test_the_map_in_the_metrics_is_pycocotools(finished):
         ("model.grid_size", [8, 16], STAGES[1:]),
         ("train.seed", 1, STAGES[1:]),
         ("detect.nms_iou", 0.05, STAGES[2:]),
-        ("evaluate.threshold", 0.01, ["evaluate", "plot"]),
+        ("evaluate.threshold", 0.01, ["evaluate", "plot", "export"]),
         ("plot.examples", 1, ["plot"]),
     ],
 )
@@ -47,7 +47,7 @@ def test_a_param_reruns_its_stages_and_going_back_reruns_none(key, value, stages
     if key == "data.min_area":  # a cutoff changes nothing until it removes a box
         for labels in (repo.root / "data/photos/annotations").iterdir():
             labels.write_text(labels.read_text().replace('"area": 1200', '"area": 900', 1))
-        assert repo.repro() == STAGES[:-1]  # the same model needs no new export
+        assert repo.repro() == STAGES[:-2]  # the same model needs no new export
     before = repo.outputs()
     repo.set({key: value})
     assert repo.repro() == stages
@@ -63,7 +63,7 @@ def test_every_param_is_watched_by_its_own_stage_and_the_page(repo):
     paths = {"data.source": "data/sample.yaml", "model.files": "stages"}
     for section, values in sections.items():
         repo.set({f"{section}.{key}": paths.get(f"{section}.{key}", "changed") for key in values})
-        also = {"plot", "export"} if section == "detect" else {"plot"}
+        also = {"plot", {"detect": "trace", "evaluate": "export"}.get(section, "plot")}
         assert set(repo.json("status")) == {owners.get(section, section), *also}
         changed = repo.json("params", "diff")["params.yaml"]
         assert {f"{section}.{key}" for key in values} <= set(changed)

@@ -4,8 +4,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import yaml
 
+from yolo.cli.assignments import parse_assignments
 from yolo.config.data import DataParams
 from yolo.config.schema import validate
 from yolo.config.settings import load_settings
@@ -21,7 +21,7 @@ PERCENTILES = (0, 10, 50, 90, 100)
 
 
 def run(dataset: Path, set_param: list[str]) -> int:
-    given = {"classes": [], "min_area": 0} | dict(map(_param, set_param))
+    given = {"classes": [], "min_area": 0} | parse_assignments(set_param)
     params, settings = validate(DataParams, given | THUMBNAILS, "--set-param"), load_settings()
     if not dataset.is_dir():
         raise UserError(f"{dataset}: no such folder; name the dataset's whole folder, unpacked")
@@ -31,14 +31,6 @@ def run(dataset: Path, set_param: list[str]) -> int:
     print(summary.text(max_classes=len(train.classes)))
     print(_box_sizes(train))
     return 0
-
-
-def _param(assignment: str) -> tuple[str, object]:
-    key, _, value = assignment.partition("=")
-    try:
-        return key.removeprefix("data."), yaml.load(value, yaml.BaseLoader)
-    except yaml.YAMLError:
-        raise UserError(f"--set-param: {assignment!r} should be data.KEY=VALUE, in YAML") from None
 
 
 def _box_sizes(train: Manifest) -> str:

@@ -45,15 +45,7 @@ def build_parser() -> ArgumentParser:
     )
 
     check = command("check", "show what extract would make of a dataset, and fail where it would")
-    check.add_argument("dataset", type=Path, metavar="DATASET", help="a dataset folder")
-    check.add_argument(
-        "-S",
-        "--set-param",
-        action="append",
-        default=[],
-        metavar="data.KEY=VALUE",
-        help="as in params.yaml (default: every class, and no cutoff)",
-    )
+    _add_dataset(check, "every class, and no cutoff")
 
     plan = command("plan", "measure the project's dataset, and show the params that suit it")
     plan.add_argument("--data", type=Path, metavar="PATH", help="another dataset, to change to")
@@ -69,21 +61,32 @@ def build_parser() -> ArgumentParser:
     predict = command("predict", "find objects in images, folders and videos")
     predict.set_defaults(module="predict.command")
     _add_model(predict, ".onnx, .safetensors")
-    predict.add_argument("inputs", type=Path, metavar="INPUT", nargs="+")
+    predict.add_argument(
+        "inputs",
+        metavar="INPUT",
+        nargs="+",
+        help="a picture, video or folder, a camera's number, or a stream's address",
+    )
     predict.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="a new folder (default: predictions)"
     )
     predict.add_argument(
-        "-f", "--format", choices=["json", "csv", "yolo"], default="json", help="(default: json)"
+        "-f",
+        "--format",
+        choices=["json", "csv", "yolo", "coco"],
+        default="json",
+        help="yolo and coco are datasets, with the pictures (default: json)",
     )
     predict.add_argument(
         "--draw", action="store_true", help="also write the drawn images and video"
     )
     predict.add_argument(
-        "-t",
-        "--threshold",
-        type=float,
-        help="the lowest score (default: the project's evaluate.threshold, else the default)",
+        "--counts", action="store_true", help="also write how many of each class a picture has"
+    )
+    _add_threshold(predict)
+    predict.add_argument("--classes", nargs="+", metavar="NAME", help="report only these")
+    predict.add_argument(
+        "--stride", type=int, default=1, metavar="N", help="take every Nth frame of a video"
     )
     predict.add_argument(
         "--scale",
@@ -91,13 +94,28 @@ def build_parser() -> ArgumentParser:
         help="how to resize: auto (as in training), fit (to the model's size), or a factor",
     )
 
+    val = command("val", "score a model file on a labelled folder, without a project")
+    _add_model(val, ".onnx, .safetensors")
+    _add_dataset(val, "every object and background")
+    val.add_argument("--split", help="(default: the only one, or else val)")
+    _add_threshold(val)
+    val.add_argument("--json", dest="as_json", action="store_true", help="print the scores as JSON")
+    val.add_argument("--report", type=Path, metavar="FILE", help="also write the HTML report")
+
     export = command("export", "write a model as ONNX, outside the pipeline")
-    _add_model(export, ".safetensors")
+    _add_model(export, ".safetensors, .onnx")
     export.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="a new file (default: NAME.onnx)"
     )
     export.add_argument(
-        "--raw", action="store_true", help="the network's rows without NMS, as OpenCV needs it"
+        "--raw", action="store_true", help="the network's rows without NMS, at one size"
+    )
+    _add_threshold(export)
+    export.add_argument(
+        "--int8", action="store_true", help="quantise, and print the map and latency of both"
+    )
+    export.add_argument(
+        "--data", type=Path, metavar="DATASET", help="for --int8 (default: the project's pictures)"
     )
 
     compare = command("compare", "say whether two runs differ by more than the luck of val")
@@ -112,6 +130,27 @@ def _add_model(parser: ArgumentParser, kinds: str) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help=f"{kinds} or a Darknet .cfg")
     parser.add_argument("--weights", type=Path, metavar="FILE", help="the cfg's .weights")
     parser.add_argument("--names", type=Path, metavar="FILE", help="the cfg's classes, one a line")
+
+
+def _add_dataset(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument("dataset", type=Path, metavar="DATASET", help="a dataset folder")
+    parser.add_argument(
+        "-S",
+        "--set-param",
+        action="append",
+        default=[],
+        metavar="data.KEY=VALUE",
+        help=f"as in params.yaml (default: {default})",
+    )
+
+
+def _add_threshold(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-t",
+        "--threshold",
+        help="the lowest score, or '{cat: 0.3, bus: 0.5}' (default: the ONNX file's, else the "
+        "project's evaluate.threshold, else 0.25)",
+    )
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import yolo
+from yolo.errors import UserError
 
 PACKAGE = Path(yolo.__file__).parent
 # `upgrade` replaces these.
@@ -26,6 +27,8 @@ STAMP = ".yolo-dvc.json"  # the version and the checksums of the code as it was 
 
 def template_files(names: tuple[str, ...]) -> dict[str, bytes]:
     in_wheel = PACKAGE.with_name("yolo_dvc_template")  # a checkout has the files in place
+    if not (in_wheel.is_dir() or PACKAGE.with_name("stages").is_dir()):
+        raise UserError("a project needs the plain install, and this is the light one")
     files = {}
     for name in names:
         root = in_wheel if in_wheel.is_dir() and name != PACKAGE.name else PACKAGE.parent

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from yolo.core.boxes import Array, Size
@@ -25,6 +24,8 @@ class Placement(NamedTuple):
 
     def render(self, pixels: Array, size: Size) -> Array:
         """What an input of `size` shows of the picture. Only that part is read."""
+        import cv2  # only training comes here, and the light install does without it
+
         (shown,), limit = (
             self.inverse().move(np.array([0, 0, *size])),
             np.array(pixels.shape[1::-1]),

@@ -3,10 +3,10 @@
 import hashlib
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from yolo.core.boxes import Array
+from yolo.core.pictures import resized
 
 SIDE = 16
 TOLERANCE = 4  # levels of 255, in every cell
@@ -20,7 +20,7 @@ def file_hash(path: Path) -> str:
 
 
 def fingerprint(pixels: Array) -> Array:
-    return cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA).ravel()
+    return resized(pixels, (SIDE, SIDE)).ravel()
 
 
 def find_duplicates(first: list[Array], second: list[Array]) -> list[tuple[int, int]]:

@@ -12,7 +12,7 @@ from yolo.core.scaling import Scaling
 from yolo.data.account import record, tally
 from yolo.data.areas import write_areas
 from yolo.data.classes import choose_classes
-from yolo.data.dataset import Dataset, Fate, LabelledImage
+from yolo.data.dataset import Annotation, Dataset, Fate, LabelledImage, refuse
 from yolo.data.duplicates import find_duplicates
 from yolo.data.resize import Resized, manifest_of, scaling_for, write_resized
 from yolo.data.selection import Chosen, Selection, require_boxes, select, shuffled
@@ -22,6 +22,7 @@ from yolo.data.summary import Summary
 from yolo.errors import UserError, listing
 from yolo.utils.parallel import map_ahead
 from yolo.utils.progress import progress_bar
+from yolo.utils.text import name_key
 
 MONITORED_IMAGES = 256  # of `val`, for the curve that is logged during training
 
@@ -48,11 +49,7 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
     scaling = scaling_for(params, written["train"])
     written["val"] = _write_images(val, output / "val", params, scaling, workers)
     faults = sorted(train.faults + val.faults)
-    if faults and not params.skip_bad_images:
-        raise UserError(
-            f"{len(faults)} images cannot be used; mend them or set data.skip_bad_images: true\n  "
-            + listing(faults, 50, "\n  ")
-        )
+    _require_usable(faults, params)
     require_boxes(train, val, params)
 
     pairs = zip(val.chosen, written["val"], strict=True)
@@ -86,6 +83,67 @@ def extract(dataset: Dataset, params: DataParams, output: Path, workers: int) ->
         classes_without_val_boxes=[counts.name for counts in val.counts.classes if not counts.kept],
         classes_without_train_boxes=classes.left_out,
     )
+
+
+def extract_split(
+    dataset: Dataset,
+    name: str | None,
+    params: DataParams,
+    scaling: Scaling,
+    output: Path,
+    workers: int,
+) -> Summary:
+    """One split at a model's scale, to score it on. Without a `name`: the only one, or else val."""
+    splits = {split: images for split, images in dataset.splits.items() if images}
+    is_whole = name is None and len(splits) == 1
+    name = next(iter(splits)) if is_whole else split_name(name or "val")
+    if "train" in splits and not is_whole:
+        images = choose_splits(dataset, params)["train" if name == "train" else "scored"]
+    elif not (images := splits.get(name, [])):
+        raise UserError(f"the dataset has no split {name}; it has {listing(splits)}")
+    refuse([fault for fault in dataset.faults if fault.split in (None, name)])
+
+    # As if it had trained on each class, since this split need not have a box of each.
+    wanted = set(map(name_key, params.classes)) - {
+        name_key(box.label) for image in images for box in image.annotations
+    }
+    absent = [Annotation(one, 0, 0, 1, 1) for one in dataset.classes if name_key(one) in wanted]
+    roles = {"train": [*images, LabelledImage("", absent)], "val": images, "scored": images}
+    classes = choose_classes(dataset, roles, params)
+    scored = select(name, images, classes, params)
+    written = _write_images(scored, output, params, scaling, workers)
+    _require_usable(scored.faults, params)
+    if not written:
+        raise UserError(f"no {name} picture has a box of {listing(classes.names)}")
+    write_manifest(*manifest_of(written, output, classes.names, scaling, dataset.synthetic))
+
+    fates = dict(dataset.fates)
+    for split, others in splits.items():
+        record(fates, others, False, f"in {split}, and not scored")
+    for reason, others in scored.left_out.items():
+        record(fates, others, False, reason)
+    record(fates, (chosen.image for chosen in scored.chosen), True, name)
+    return Summary(
+        synthetic=dataset.synthetic,
+        splits=[scored.counts],
+        files=tally(fates),
+        repairs=dataset.repairs,
+        remarks=dataset.notes,
+        unused_faults=[],
+        joined_classes=classes.joined,
+        skipped=sorted(scored.faults),
+        in_train_and_val=[],
+        classes_without_val_boxes=[],
+        classes_without_train_boxes=[],
+    )
+
+
+def _require_usable(faults: list[str], params: DataParams) -> None:
+    if faults and not params.skip_bad_images:
+        raise UserError(
+            f"{len(faults)} images cannot be used; mend them or set data.skip_bad_images: true\n  "
+            + listing(faults, 50, "\n  ")
+        )
 
 
 def _fates(

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from yolo.config.data import DataParams
 from yolo.core.boxes import Array, Size, Truth
@@ -54,8 +54,7 @@ def write_resized(chosen: Chosen, target: Path, params: DataParams, scaling: Sca
             repairs.append("labels_turned_with_their_image")
     boxes[:, 1:6] *= [*size, *size, size[0] * size[1]]
 
-    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    target.write_bytes(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].data)
+    Image.fromarray(pixels).save(target, "JPEG", quality=JPEG_QUALITY)
     source = found.name, header.upright, file_hash(found.path)
     return Resized(
         target.name, size, *source, chosen.unlabelled, boxes, fingerprint(pixels), repairs

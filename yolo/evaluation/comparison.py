@@ -27,7 +27,7 @@ Table = TypeVar("Table", bound=BoxTable)
 class Scored(NamedTuple):
     manifest: Manifest
     detections: Detections
-    threshold: float
+    threshold: float | dict[str, float]
 
 
 class Change(NamedTuple):
