@@ -12,7 +12,7 @@ from yolo.config.settings import Settings
 from yolo.core.manifest import Manifest
 from yolo.params import Params
 
-SETTINGS = Settings(YOLO_DEVICE="cpu", YOLO_PRECISION="bfloat16")
+SETTINGS = Settings.model_validate({"YOLO_DEVICE": "cpu", "YOLO_PRECISION": "bfloat16"})
 NO_KERNEL = {"_unsafe_view", "empty", "empty_like", "new_empty_strided"}
 CASES = {
     "the defaults": {},
@@ -27,7 +27,7 @@ class Operators(TorchDispatchMode):
     """A view, or a tensor that is only allocated, launches no kernel."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.kernels: Counter[str] = Counter()
         self.views = 0
 

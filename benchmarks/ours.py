@@ -50,7 +50,7 @@ def train_ours(
     model, val = folder / "model.onnx", originals or read_manifest(folder / VAL)
     with TRACING:
         export(load_model(folder / MODEL), load_params(folder / PARAMS).detect, model)
-    predictor = Predictor(model, settings=Settings(YOLO_WORKERS=1))
+    predictor = Predictor(model, settings=Settings.model_validate({"YOLO_WORKERS": 1}))
     start = time.thread_time()
     found = predictor.predict(val.paths, MIN_SCORE, None if originals else val.source_sizes)
     metrics = score(val, found) | {"latency": (time.thread_time() - start) / len(val.paths)}

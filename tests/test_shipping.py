@@ -122,6 +122,19 @@ def test_val_scores_one_split_whole_and_matches_classes_by_name(command, val, sh
     assert "the model's classes are cat, bus, pizza" in command("val", shipped.model, "one")
 
 
+def test_val_merges_classes_as_the_models_training_did(val, shipped, tmp_path):
+    model = onnx.load(shipped.model)
+    for entry in model.metadata_props:
+        entry.value = entry.value.replace('"pizza"', '"food"')
+        entry.value = entry.value.replace(
+            '"merged_from":{}', '"merged_from":{"food":["pizza","pie"]}'
+        )
+    onnx.save(model, tmp_path / "merged.onnx")
+    scores, classes = val("merged.onnx", shipped.dataset, *CUTOFF)
+    assert [row["class"] for row in classes] == ["cat", "bus", "food"]
+    assert scores == pytest.approx(shipped.evaluation.headline(), abs=1e-4)
+
+
 def test_val_writes_the_report(command, shipped, tmp_path):
     arguments = "val", shipped.model, shipped.dataset, *CUTOFF, "--report", "out/a.html"
     assert command(*arguments) is None

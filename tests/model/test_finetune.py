@@ -27,7 +27,7 @@ def in_format(version, path):
         3: ["cfg"],
         4: ["max_objects", "flip_consistency"],
         5: ["scaling", "window", "keeps_shape", "global_context"],
-        6: ["edge_consistency", "has_attention"],
+        6: ["edge_consistency", "merged_from", "has_attention"],
     }
     later = [key for since, keys in added.items() if since > version for key in keys]
     return require_spec(path).model_dump(mode="json", exclude=later) | {"format_version": version}

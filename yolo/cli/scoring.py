@@ -1,6 +1,7 @@
 """Scoring a detector on a labelled folder by the pipeline's own steps, for `val` and `export`."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -49,8 +50,16 @@ def read_split(
 
     dataset = read_folder(folder)
     known = set(map(name_key, dataset.classes))
-    shared = [name for name in spec.classes if name_key(name) in known]
+    merge = {
+        name: present
+        for name, members in spec.merged_from.items()
+        if (present := [member for member in members if name_key(member) in known])
+    }
+    shared = [name for name in spec.classes if name_key(name) in known or name in merge]
     params = validate(DataParams, given | {"classes": shared} | changes, "--set-param")
+    if "merge" not in changes:
+        merge = {name: members for name, members in merge.items() if name in params.classes}
+        params = params.model_copy(update={"merge": merge})
     if not params.classes or not set(params.classes) <= set(spec.classes):
         raise UserError(
             f"the model's classes are {listing(spec.classes)}, but those to score are "
@@ -58,11 +67,8 @@ def read_split(
         )
     if unscored := [name for name in spec.classes if name not in params.classes]:
         dataset.notes.append(f"Not labelled here, so not scored: {listing(unscored)}.")
-    if others := [
-        name
-        for name in dict.fromkeys(dataset.classes)
-        if name_key(name) not in map(name_key, spec.classes)
-    ]:
+    used = set(map(name_key, chain(spec.classes, *params.merge.values())))
+    if others := [name for name in dict.fromkeys(dataset.classes) if name_key(name) not in used]:
         dataset.notes.append(f"No class of the model, so not scored: {listing(others)}.")
     target = work / "pictures"
     summary = extract_split(dataset, split, params, scaling, target, load_settings().workers)
@@ -73,7 +79,7 @@ def score(detector: Detector, manifest: Manifest) -> tuple[Evaluation, Detection
     found = detection_table(detector, manifest.paths, MIN_SCORE, manifest.source_sizes)
     positions = {name: label for label, name in enumerate(manifest.classes)}
     labels = np.array([positions.get(name, -1) for name in detector.classes])[found.labels]
-    detections = replace(found, labels=labels)[labels >= 0]
+    detections = manifest.scorable(replace(found, labels=labels)[labels >= 0])
     threshold = detector.threshold
     if not isinstance(threshold, int | float):
         by_class = zip(

@@ -68,6 +68,7 @@ class ModelSpec(Schema):
     global_context: bool = True  # it uses the whole input's mean, which a crop would not show
     # Formats 1 to 5 lack these.
     edge_consistency: bool = False  # scores are weighted by a box's IoU before and after refinement
+    merged_from: dict[str, list[str]] = {}  # the dataset's names for a class, by `data.merge`
     has_attention: bool = False  # its time and memory then grow with the square of the pixels
 
     @property

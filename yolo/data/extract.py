@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from yolo.config.data import DataParams
@@ -104,7 +105,7 @@ def extract_split(
     refuse([fault for fault in dataset.faults if fault.split in (None, name)])
 
     # As if it had trained on each class, since this split need not have a box of each.
-    wanted = set(map(name_key, params.classes)) - {
+    wanted = set(map(name_key, chain(params.classes, *params.merge.values()))) - {
         name_key(box.label) for image in images for box in image.annotations
     }
     absent = [Annotation(one, 0, 0, 1, 1) for one in dataset.classes if name_key(one) in wanted]

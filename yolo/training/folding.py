@@ -34,7 +34,7 @@ def folded_weights(
     replaced |= {conv: partial(fold.convolve, conv) for fold in folds for conv in fold.convs}
     replaced |= {norms[conv]: activation_of(norms[conv]).forward for conv in convs if conv in norms}
     for layer, forward in replaced.items():
-        layer.forward = forward  # type: ignore[method-assign]
+        layer.forward = forward
     try:
         yield
     finally:

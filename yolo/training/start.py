@@ -43,6 +43,7 @@ def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams)
             "max_objects": int(np.bincount(manifest.truth.images).max()),
             "symmetric": 0 < recipe.augment.flip < 1,
             "flip_consistency": True,
+            "merged_from": manifest.merged_from,
         }
     )
     earlier = network.load_native(params) or (
