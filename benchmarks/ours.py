@@ -5,9 +5,11 @@ import shutil
 import threading
 import time
 from pathlib import Path
+from statistics import median
 
 from benchmarks.measure import copy_project, measure, set_params, stage
 from benchmarks.runs import Run, score
+from yolo import Detector
 from yolo.app.paths import MODEL, PARAMS, VAL
 from yolo.config.fields import MIN_SCORE
 from yolo.config.settings import Settings
@@ -17,6 +19,7 @@ from yolo.inference.predictor import Predictor
 from yolo.models.file import load_model
 from yolo.params import load_params
 
+TIMED_PICTURES = 9
 TRACING = threading.Lock()  # torch exports one model at a time
 
 
@@ -36,6 +39,17 @@ def new_project(
     stage("extract", folder)
 
 
+def latency(model: Path, val: Manifest) -> float:
+    """CPU seconds at one thread from a file to its detections: the median of the first pictures."""
+    detector = Detector.load(model, settings=Settings.model_validate({"YOLO_WORKERS": 1}))
+    times = []
+    for path in val.paths[:TIMED_PICTURES]:
+        start = time.thread_time()
+        detector(path)
+        times.append(time.thread_time() - start)
+    return median(times)
+
+
 def train_ours(
     folder: Path,
     changes: list[str],
@@ -50,10 +64,8 @@ def train_ours(
     model, val = folder / "model.onnx", originals or read_manifest(folder / VAL)
     with TRACING:
         export(load_model(folder / MODEL), load_params(folder / PARAMS).detect, model)
-    predictor = Predictor(model, settings=Settings.model_validate({"YOLO_WORKERS": 1}))
-    start = time.thread_time()
-    found = predictor.predict(val.paths, MIN_SCORE, None if originals else val.source_sizes)
-    metrics = score(val, found) | {"latency": (time.thread_time() - start) / len(val.paths)}
+    found = Predictor(model).predict(val.paths, MIN_SCORE, None if originals else val.source_sizes)
+    metrics = score(val, found) | {"latency": latency(model, val)}
 
     def logged(pattern: str) -> float:
         return sum(map(float, re.findall(pattern, (folder / "log.txt").read_text())))

@@ -66,6 +66,9 @@ def test_tiles_and_mosaics_share_one_scale_and_two_cameras_one_size():
 def test_objects_of_every_size_get_several_grids_and_overlapping_ones_a_gentler_nms():
     apart, sizes = scattered([(800, 600)] * 40, [15, 30, 50, 60, 200], count=5)
     assert values(apart, sizes)["grid_size"] == [16, 32] and values(apart, sizes)["nms_iou"] == 0.4
+    assert values(apart, sizes)["mosaic"] == 0.5
+    assert values(apart, sizes, PRESETS["accurate"])["mosaic"] == 0
+    assert values(*scattered(sizes, 40))["mosaic"] == 0
     boxes = np.array([[0.0, 0, 60, 60], [20, 0, 80, 60]] * 100)
     assert (
         values(replace(apart, images=np.arange(200) // 2, boxes=boxes), sizes.repeat(3, 0))[

@@ -45,7 +45,7 @@ WHOLE_RECIPE = {
 }
 EVERY_SIZE_RECIPE = {
     "train.augment.scale": Choice(0.4, "objects come in every size"),
-    "train.augment.mosaic": Choice(0.5, "and in varied scenes, which a few hundred would overfit"),
+    "train.augment.mosaic": Choice(0.5, "against overfitting, and it shows more sizes"),
 }
 NO_MOSAIC = {"train.augment.mosaic": Choice(0.0, "it would only slow the learning")}
 
@@ -91,7 +91,7 @@ def plan(objects: Truth, picture_sizes: Array, preset: Preset = NO_PRESET) -> Pl
             else "whole pictures, since the objects fill much of them",
         ),
         **(CROP_RECIPE if crop else WHOLE_RECIPE),
-        **(EVERY_SIZE_RECIPE if crop and cells[1:] else NO_MOSAIC),
+        **(EVERY_SIZE_RECIPE if crop and cells[1:] and preset.overfits else NO_MOSAIC),
         "detect.nms_iou": nms_iou,
     }
     return Plan(scaling, crop, choices | preset.choices)

@@ -18,6 +18,7 @@ Choices = dict[str, Choice]  # by the param's dotted name
 class Preset(NamedTuple):
     choices: Choices
     zoom: float = 1.0  # of the planned picture size
+    overfits: bool = True  # a frozen backbone does not, so it needs no mosaic
 
 
 TRANSFORMER = "vit_small_patch14_dinov2.lvd142m"
@@ -45,7 +46,8 @@ PRESETS = {
             "train.length": Choice(0.5, "it needs fewer pictures"),
             "train.batch_size": Choice(8, "and makes as many steps of them"),
             "detect.mirror": Choice(True, "also looks at the flipped picture"),
-        }
+        },
+        overfits=False,
     ),
 }
 
@@ -53,5 +55,6 @@ PRESETS = {
 def preset_behind(model: ModelParams, train: TrainParams) -> Preset:
     """What a new plan keeps of the preset that these params came from. Their own values stay."""
     if isinstance(model, YoloParams) and model.backbone == TRANSFORMER:
-        return Preset({"train.frozen_stride": Choice(train.frozen_stride, "as it was")})
+        kept = {"train.frozen_stride": Choice(train.frozen_stride, "as it was")}
+        return PRESETS["accurate"]._replace(choices=kept)
     return Preset({}, PRESETS["fast"].zoom if train.length == FAST_LENGTH else 1.0)
