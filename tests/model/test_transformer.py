@@ -10,6 +10,7 @@ from tests.model.conftest import assert_exports_alike
 from yolo.core.spec import require_spec
 from yolo.models.file import load_model, save_model
 from yolo.models.yolo.transformer import TransformerBackbone
+from yolo.models.yolo.windows import in_windows
 
 
 @pytest.mark.parametrize(
@@ -70,3 +71,24 @@ def test_a_large_picture_runs_in_small_tiles_since_attention_grows_with_the_squa
     usual = spec.model_copy(update={"window": (256, 256), "image_size": 2560})
     assert usual.tile_side < usual.model_copy(update={"has_attention": False}).tile_side
     assert usual.tile_side**2 / 16**2 <= 4096 and spec.has_attention
+
+
+@pytest.mark.parametrize("shape", [(3, 2), (4, 6), (5, 7), (17, 30)])
+def test_windows_have_the_crops_size_cover_every_point_and_blend_to_one(shape):
+    points, seen = torch.randn(2, *shape, 3), []
+
+    def layer(windows):
+        seen.append(windows.shape[1:3])
+        return torch.cat([windows, 2 * windows], dim=3)
+
+    torch.testing.assert_close(in_windows(layer, points, (4, 6)), layer(points))
+    assert seen[0] == (min(shape[0], 4), min(shape[1], 6))
+
+
+def test_one_that_was_trained_on_crops_attends_only_as_far_as_they_reached(trained):
+    images = torch.rand(1, 3, 64, 320) * 255
+    changed = torch.cat([images[..., :288], 0 * images[..., 288:]], dim=3)
+    for crop_size, is_local in ((64, True), (0, False)):
+        network = load_model(trained({"backbone": "test_vit"}, crop_size=crop_size)[0])
+        first, second = (network(one).objectness[0, 0] for one in (images, changed))
+        assert bool(first == second) == is_local

@@ -26,7 +26,7 @@ MAX_CLASSES, MAX_GRIDS = 100_000, 64
 MAX_SLOTS = 2**23
 MAX_VALUES = 2**30  # of one image, in the output or in any feature map
 MAX_TILE_SIDE = 2048  # about 1 GB of feature maps
-MAX_ATTENTION_SIDE = 1024  # 4,096 tokens, whose attention takes twice the time of the rest
+MAX_ATTENTION_SIDE = 1024  # 4,096 tokens, whose attention takes 400 MB
 MAX_TILE_VALUES = 2**26  # in the output
 MANY_OBJECTS = 1000  # in a tile; more make box voting slow
 WINDOWS_PER_TILE = 4  # along a side, so that the overlap of one window costs little
@@ -69,7 +69,7 @@ class ModelSpec(Schema):
     # Formats 1 to 5 lack these.
     edge_consistency: bool = False  # scores are weighted by a box's IoU before and after refinement
     merged_from: dict[str, list[str]] = {}  # the dataset's names for a class, by `data.merge`
-    has_attention: bool = False  # its time and memory then grow with the square of the pixels
+    has_attention: bool = False  # it then takes far more memory for each pixel
 
     @property
     def known_classes(self) -> list[str]:

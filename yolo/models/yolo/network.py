@@ -102,9 +102,12 @@ class YoloNet(Network):
         return describe_reach(objects, self.spec.grids, self.spec.image_size, self.spec.params)
 
     def forward(self, images: Tensor) -> Outputs:
-        maps = self.backbone(images := self.normalised(images))
+        images = self.normalised(images)
         if self.pyramid:
-            maps = self.pyramid(images, maps[TOKEN_STRIDE])
+            crop = None if self.training or self.spec.global_context else self.spec.window
+            maps = self.pyramid(images, self.backbone(images, crop)[TOKEN_STRIDE])
+        else:
+            maps = self.backbone(images)
         if self.training:
             maps[32] = dropout(maps[32], DROPOUT)
         above, fused = maps[32], {}

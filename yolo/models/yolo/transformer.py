@@ -10,8 +10,10 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from yolo.core.boxes import Size
 from yolo.models.yolo.backbone import Backbone
 from yolo.models.yolo.layers import conv_block
+from yolo.models.yolo.windows import in_windows
 
 TOKEN_STRIDE = 16  # the image is resized so that a patch covers this, whatever its own side
 STAGES = 4, 8, 16, 32  # for `train.frozen_stride`, each stands for a quarter of the blocks
@@ -45,24 +47,33 @@ class TransformerBackbone(Backbone):
         layers = {type(layer) for layer in (self.body, self.body.patch_embed, *self.blocks)}
         return layers == {VisionTransformer, PatchEmbed, Block}
 
-    def forward(self, images: Tensor) -> dict[int, Tensor]:
-        body, embed = self.body, self.body.patch_embed
+    def forward(self, images: Tensor, crop: Size | None = None) -> dict[int, Tensor]:
+        """With the size of a `crop`, it attends within windows of that size."""
+        embed = self.body.patch_embed
         if (scale := embed.patch_size[0] / TOKEN_STRIDE) != 1:
             images = F.interpolate(images, scale_factor=scale, mode="bilinear")
-        patches = embed.proj(images)
-        rows, columns = patches.shape[2:]
+        patches = embed.proj(images).permute(0, 2, 3, 1)
+        if crop:
+            window = crop[1] // TOKEN_STRIDE, crop[0] // TOKEN_STRIDE
+            tokens = in_windows(self._attend, patches, window)
+        else:
+            tokens = self._attend(patches)
+        return {TOKEN_STRIDE: tokens.permute(0, 3, 1, 2)}
+
+    def _attend(self, patches: Tensor) -> Tensor:
+        """Both are [B, rows, columns, channels]."""
+        body, (rows, columns) = self.body, patches.shape[1:3]
         prefix, positions = self._embeddings(rows, columns)
-        tokens = embed.norm(patches.flatten(2).transpose(1, 2)) + positions
+        tokens = body.patch_embed.norm(patches.flatten(1, 2)) + positions
         tokens = body.norm_pre(torch.cat([prefix.expand(tokens.shape[0], -1, -1), tokens], dim=1))
         taps = []
         for depth, block in enumerate(self.blocks, 1):
             # On a CPU, plain matrix products take a third of the fused kernel's time.
-            block.attn.fused_attn = images.is_cuda  # type: ignore[assignment]
+            block.attn.fused_attn = patches.is_cuda  # type: ignore[assignment]
             tokens = block(tokens)
             if depth in self._taps:
                 taps.append(F.layer_norm(tokens[:, prefix.shape[1] :], [body.embed_dim]))
-        width = self.channels[TOKEN_STRIDE]
-        return {TOKEN_STRIDE: torch.cat(taps, 2).view(-1, rows, columns, width).permute(0, 3, 1, 2)}
+        return torch.cat(taps, 2).view(-1, rows, columns, self.channels[TOKEN_STRIDE])
 
     def _embeddings(self, rows: int, columns: int) -> tuple[Tensor, Tensor]:
         """The class and register tokens, and each patch's position.
