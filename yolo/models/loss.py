@@ -12,7 +12,7 @@ from yolo.models.slots import Slots
 
 BOX_WEIGHT = 5.0
 JITTER = 0.07  # of a box's size
-# Added to the objectness logit in training alone. It moves the best threshold to about 0.25.
+# Added to the objectness logit in training alone. It moves the best threshold towards 0.25.
 # Refinement lowers scores too, so it needs less.
 CALIBRATION, REFINED_CALIBRATION = 0.55, 0.1
 

@@ -37,10 +37,10 @@ class TransformerBackbone(Backbone):
         depth = len(self.blocks)
         self._taps = sorted({depth // 2, 3 * depth // 4, depth})
         self.channels = {TOKEN_STRIDE: len(self._taps) * body.embed_dim}
-        # They are never used, or only through a resize whose gradient is not deterministic on CUDA.
-        body.reset_classifier(0)
+        body.reset_classifier(0)  # these three follow the last block
         body.norm = body.fc_norm = nn.Identity()
         body.attn_pool = None  # type: ignore[assignment]
+        # The gradient of its resizing is not deterministic on CUDA.
         cast(Tensor, body.pos_embed).requires_grad_(False)
 
     def is_usable(self) -> bool:
@@ -87,9 +87,8 @@ class TransformerBackbone(Backbone):
             count = body.num_prefix_tokens
             prefix, positions = prefix + positions[:, :count], positions[:, count:]
         grid = positions.view(1, *body.patch_embed.grid_size, -1).permute(0, 3, 1, 2)
-        return prefix, F.interpolate(grid, (rows, columns), mode="bicubic").flatten(2).transpose(
-            1, 2
-        )
+        resized = F.interpolate(grid, (rows, columns), mode="bicubic")
+        return prefix, resized.flatten(2).transpose(1, 2)
 
     def freeze(self, stride: int) -> None:
         frozen = len(self.blocks) * sum(stage <= stride for stage in STAGES) // len(STAGES)
