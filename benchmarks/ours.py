@@ -10,10 +10,10 @@ from statistics import median
 from benchmarks.measure import copy_project, measure, set_params, stage
 from benchmarks.runs import Run, score
 from yolo import Detector
-from yolo.app.paths import MODEL, PARAMS, VAL
+from yolo.app.paths import DETECTIONS, MODEL, PARAMS, VAL
 from yolo.config.fields import MIN_SCORE
 from yolo.config.settings import Settings
-from yolo.core.manifest import Manifest, read_manifest
+from yolo.core.manifest import Manifest, read_manifest, write_detections
 from yolo.export.onnx import export
 from yolo.inference.predictor import Predictor
 from yolo.models.file import load_model
@@ -65,6 +65,8 @@ def train_ours(
     with TRACING:
         export(load_model(folder / MODEL), load_params(folder / PARAMS).detect, model)
     found = Predictor(model).predict(val.paths, MIN_SCORE, None if originals else val.source_sizes)
+    (folder / DETECTIONS).parent.mkdir(exist_ok=True)
+    write_detections(folder / DETECTIONS, found)
     metrics = score(val, found) | {"latency": latency(model, val)}
 
     def logged(pattern: str) -> float:
