@@ -5,7 +5,7 @@ of its mAP if it attends over a whole picture, so it sees each part as it saw a 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -39,7 +39,8 @@ def in_windows(
 
 def _axis(length: int, side: int, device: torch.device) -> _Axis:
     step = max(1, round((1 - OVERLAP) * side))
-    own_side = (torch.tensor(0) + length).clamp(max=side)  # a trace would fix min()'s result
+    # A tensor in place of an int, since a trace would fix min()'s result.
+    own_side: Any = (torch.tensor(0) + length).clamp(max=side)
     spare = length - own_side
     gaps = (spare + step - 1) // step
     starts = torch.arange(gaps + 1, device=device) * spare // gaps.clamp(min=1)
