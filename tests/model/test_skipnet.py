@@ -18,7 +18,7 @@ from yolo.models.assign import background_weights
 from yolo.models.batch import CROWD, PADDING, Outputs, Targets
 from yolo.models.skipnet.network import SkipNet
 from yolo.training.muon import Muon
-from yolo.training.optimizers import build_optimizers
+from yolo.training.optimizers import Optimizers
 
 SKIPNET = {"name": "skipnet"}
 
@@ -146,7 +146,7 @@ def test_it_repeats_its_bytes_and_fine_tunes_from_its_own_file(trained, sample):
 
 
 def test_muon_leaves_its_huge_matrices_to_adamw():
-    (muon,) = [o for o in build_optimizers(skipnet(), TrainParams()) if isinstance(o, Muon)]
+    (muon,) = [o for o in Optimizers(skipnet(), TrainParams())._parts if isinstance(o, Muon)]
     assert {weight.ndim for group in muon.param_groups for weight in group["params"]} == {4}
 
 

@@ -61,7 +61,7 @@ def test_a_teammate_carries_on_and_the_first_person_follows(tmp_path):
     second.run("dvc", "pull")
     assert second.outputs() == first.outputs()
     second.set({"evaluate.threshold": 0.01})
-    assert second.repro() == ["evaluate", "plot"]
+    assert second.repro() == ["evaluate", "plot", "export"]
     second.commit()
 
     before = {name: split_of(second, name).source_names for name in ("train", "val")}

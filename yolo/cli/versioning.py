@@ -1,4 +1,7 @@
-"""Putting a project's dataset and starting weights under DVC."""
+"""Putting a project's dataset and starting weights under DVC.
+
+What a light install lacks is imported late, so that `init` there can say what is wrong.
+"""
 
 import io
 import os
@@ -8,8 +11,6 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dvc_objects.fs.utils import copyfile
-from ruamel.yaml import YAML
 
 from yolo.app.paths import DATASET, PIPELINE, WEIGHTS
 from yolo.cli.project import git
@@ -52,6 +53,8 @@ def copy_dataset(source: Path, target: Path) -> None:
 
     Never by hard links, through which DVC or a later edit would change the user's own files.
     """
+    from dvc_objects.fs.utils import copyfile
+
     tree = FileTree(source)
     marks = [f"{folder}/{OUTPUT_MARK}" for folder in tree.prediction_folders]
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -75,6 +78,8 @@ def gitignore_entry(dataset: Path, project: Path) -> bytes:
 
 def list_part(dataset: Path, name: str) -> None:
     """After the earlier parts, and with the user's comments kept."""
+    from ruamel.yaml import YAML
+
     path, yaml, written = dataset / LAYOUT_FILE, YAML(typ="rt"), io.StringIO()
     new = "# Each is a dataset by itself. The oldest comes first.\nparts: []\n"
     layout = yaml.load(read_text(path) if path.exists() else new)
@@ -106,6 +111,8 @@ def is_private(project: Path) -> bool:
 
 def private_pipeline(pipeline: bytes) -> bytes:
     """dvc.yaml, but `dvc push` leaves out every output that shows the dataset's pictures."""
+    from ruamel.yaml import YAML
+
     yaml, written = YAML(), io.StringIO()
     yaml.preserve_quotes, yaml.width = True, 2**20
     yaml.indent(sequence=4, offset=2)

@@ -68,11 +68,12 @@ def training_mode(model: Network, params: TrainParams, device: torch.device) -> 
 
 def _freeze(model: Network, params: TrainParams) -> None:
     """Decide which layers learn, and which keep their BatchNorm statistics."""
+    model.eval()  # or the blank images below would change the statistics
     if model.spec.is_pretrained:
         model.freeze(params.frozen_stride)  # the layers on the largest maps are the slowest
     # DistributedDataParallel would wait for the gradients of unused weights, as HRNet has.
     width, height = (model.spec.stride,) * 2 if model.spec.keeps_shape else model.spec.input_size
-    outputs = model.eval()(torch.zeros(1, 3, height, width))
+    outputs = model(torch.zeros(1, 3, height, width))
     freeze_where(model, [output for output in outputs if output is not None], used=False)
     model.train()
     if model.spec.is_pretrained:
