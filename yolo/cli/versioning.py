@@ -11,7 +11,6 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-
 from yolo.app.paths import DATASET, PIPELINE, WEIGHTS
 from yolo.cli.project import git
 from yolo.config.schema import read_yaml
