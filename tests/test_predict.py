@@ -133,10 +133,14 @@ def test_a_video_is_read_frame_by_frame_and_drawn(predict, learnt, sample, tmp_p
     assert predict("clip.avi", "--draw") is None
     found = records(tmp_path / "predictions")
     assert [record["frame"] for record in found] == list(range(36))
-    capture = cv2.VideoCapture("clip.avi")
-    frames = [capture.read()[1][..., ::-1] for _ in found]
-    for record, expected in zip(found, Detector.load(learnt.onnx)(frames), strict=True):
+    capture, detector = cv2.VideoCapture("clip.avi"), Detector.load(learnt.onnx)
+    for record, expected in zip(found, detector.stream("clip.avi"), strict=True):
+        # FFmpeg shrinks a frame and Pillow an array, so the pixels are compared, not their scores.
+        np.testing.assert_array_equal(expected.frame.pixels, capture.read()[1][..., ::-1])
         assert [one["class"] for one in record["detections"]] == expected.names
+        boxes = np.reshape([one["box"] for one in record["detections"]], (-1, 4))
+        np.testing.assert_allclose(boxes, expected.boxes, atol=0.01)
+    assert any(record["detections"] for record in found)
     drawn = cv2.VideoCapture("predictions/drawn/clip.avi.mp4")
     assert (drawn.get(cv2.CAP_PROP_FRAME_COUNT), drawn.get(cv2.CAP_PROP_FPS)) == (36, 10)
 
