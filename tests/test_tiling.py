@@ -17,6 +17,7 @@ from yolo.core.scaling import Scaling
 from yolo.core.spec import new_spec
 from yolo.core.tiling import spans
 from yolo.errors import UserError
+from yolo.training.augment import lay_out, render
 
 SIDE = 24  # of the squares that the network knows
 SCENES = Scaling(image_size=256, smallest_scene=128, largest_scene=128)
@@ -93,8 +94,9 @@ def test_a_placement_moves_boxes_with_their_pixels_and_back(seed):
     pixels, box = np.zeros((90, 70, 3), np.uint8), np.array([[20.0, 30, 50, 45]])
     pixels[30:45, 20:50] = 255
     scale = generator.uniform(0.6, 2, 2) * generator.choice([-1, 1], 2)
-    placement = Placement(scale, generator.uniform(40, 50, 2) - scale * (35, 37))
-    rows, columns = np.nonzero(placement.render(pixels, (100, 80))[..., 0] > 127)
+    placement = Placement(scale[None], generator.uniform(40, 50, (1, 2)) - scale * (35, 37))
+    (image,) = render(lay_out(1, (100, 80), 0, generator), placement, [pixels], (100, 80))
+    rows, columns = np.nonzero(image[..., 0] > 127)
     seen = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
     np.testing.assert_allclose(placement.move(box)[0], seen, atol=0.6)
     np.testing.assert_allclose(placement.inverse().move(placement.move(box)), box)

@@ -20,7 +20,7 @@ class DetectParams(Schema):
     nms_iou: Fraction = DEFAULT_NMS_IOU
     box_voting: Flag = True
     max_detections: PositiveInt | Literal["auto"] = "auto"
-    mirror: Flag = True  # flip test-time augmentation
+    mirror: Flag = False  # flip test-time augmentation
     clip: Flag = True
 
     @field_validator("max_detections", mode="before")

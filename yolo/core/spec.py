@@ -18,7 +18,7 @@ from yolo.core.scaling import SAME_SIZE, Scaling
 from yolo.errors import UserError
 from yolo.utils.text import check_size
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 METADATA_KEY = "yolo-dvc"  # one key, because safetensors orders several at random
 MAX_WEIGHTS = 500_000_000  # an ONNX file ends at 2 GB
 MAX_SPEC_BYTES = 4 * 2**20
@@ -70,6 +70,8 @@ class ModelSpec(Schema):
     edge_consistency: bool = False  # scores are weighted by a box's IoU before and after refinement
     merged_from: dict[str, list[str]] = {}  # the dataset's names for a class, by `data.merge`
     has_attention: bool = False  # it then takes far more memory for each pixel
+    # Formats 1 to 6 lack this.
+    edge_quality: bool = False  # the edge map scores each refined box too
 
     @property
     def known_classes(self) -> list[str]:

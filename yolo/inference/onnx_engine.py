@@ -52,6 +52,7 @@ class OnnxEngine:
             raise UserError(f"{self._path}: its graph finds class {label:g}, which has no name")
         if not len(table) and not self._weights_checked:
             self._check_weights()
+        self._weights_checked = True
         return table
 
     def __getstate__(self) -> dict[str, Any]:
@@ -100,11 +101,10 @@ class OnnxEngine:
         raise UserError(f"{self._path}: its `classes` and `{METADATA_KEY}` metadata disagree")
 
     def _check_weights(self) -> None:
-        """NaN weights find nothing at all. Only then is it worth loading `onnx` to look."""
+        """NaN weights find nothing. Only an empty first result is worth loading `onnx` for."""
         import onnx
 
         for weight in onnx.load_from_string(self._content).graph.initializer:
             is_float = weight.data_type == onnx.TensorProto.FLOAT
             if is_float and np.isnan(np.frombuffer(weight.raw_data, "<f4")).any():
                 raise UserError(f"{self._path}: {weight.name} holds NaN, so it finds nothing")
-        self._weights_checked = True

@@ -57,8 +57,8 @@ def assign(slots: Slots, boxes: Tensor, scores: Tensor, targets: Targets) -> Ten
     priority = (priority * (alignment > 0)).flatten(1)
     chosen = candidates.gather(2, picks).flatten(1)
     best = torch.full_like(scores, 1e-9).scatter_reduce(1, chosen, priority, "amax")  # over 0
-    objects = torch.arange(priority.shape[1], device=boxes.device) // SLOTS_PER_OBJECT
-    winners = objects.where(priority == best.gather(1, chosen), -1)
+    objects = torch.arange(picks.shape[1], device=boxes.device)[:, None]
+    winners = objects.where((priority == best.gather(1, chosen)).view_as(picks), -1).flatten(1)
     return torch.full_like(scores, -1, dtype=torch.long).scatter_reduce(1, chosen, winners, "amax")
 
 

@@ -25,6 +25,14 @@ class Decoded(NamedTuple):
     classes: Tensor  # [B, N, classes] scores, of the classes that the network reports
 
 
+class Refined(NamedTuple):
+    """K proposals after the second stage."""
+
+    boxes: Tensor  # [B, K, 4]
+    mass: Tensor  # [B, K, 4]: the weight of the votes on each side
+    quality: Tensor | None  # [B, K]: the logit of each box's IoU with its object
+
+
 class Targets(NamedTuple):
     """Padded to one shape, so that no step asks how many boxes there are."""
 

@@ -201,7 +201,7 @@ def _clipped(boxes: Tensor, size: Size) -> Tensor:
 def split_outputs(raw: Tensor, edges: Tensor | None = None) -> Outputs:
     """From [B, N, 5 + classes]."""
     offsets, objectness, classes = raw.split([4, 1, int(raw.shape[-1]) - 5], dim=-1)
-    return Outputs(offsets, objectness.squeeze(2), classes, edges)
+    return Outputs(offsets, objectness.flatten(1), classes, edges)
 
 
 def parameters_of(layers: list[nn.Module]) -> set[Tensor]:

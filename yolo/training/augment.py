@@ -1,6 +1,5 @@
 """Augmentation, on the host: a device gets only the crops, as uint8."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -58,16 +57,28 @@ def place(
     return Placement(np.where(flipped, -scale, scale), np.where(flipped, frame - offset, offset))
 
 
-def render(
-    views: Views, placements: Placement, picture: Callable[[int], Array], size: Size
-) -> Array:
-    """uint8 [B, height, width, 3]. `picture` gives a view's pixels."""
+def render(views: Views, placements: Placement, pictures: list[Array], size: Size) -> Array:
+    """uint8 [B, height, width, 3], from each view's picture. Only the part in view is read.
+
+    The loop holds nothing but OpenCV, which lets other threads run meanwhile.
+    """
+    frames = sizes(views.frames)
+    limits = np.array([picture.shape[1::-1] for picture in pictures])
+    shown = placements.inverse().move(np.hstack([np.zeros_like(frames), frames]))
+    low = np.clip(shown[:, :2] - 1, 0, limits - 1).astype(int)
+    high = np.clip(shown[:, 2:] + 2, low + 1, limits).astype(int)
+    # OpenCV puts a pixel's centre, not its corner, at a whole number.
+    shifts = (low + 0.5) * placements.scale + placements.offset - 0.5
+    matrices = np.dstack([placements.scale[:, None] * np.eye(2), shifts])
+
     batch = np.empty((views.outputs[-1] + 1, size[1], size[0], 3), np.uint8)
-    for view, (x1, y1, x2, y2) in enumerate(views.frames.tolist()):
-        placement = Placement(placements.scale[view], placements.offset[view])
-        batch[views.outputs[view], y1:y2, x1:x2] = placement.render(
-            picture(view), (x2 - x1, y2 - y1)
-        )
+    places = np.column_stack([views.outputs, views.frames, low, high]).tolist()
+    for picture, matrix, (output, x1, y1, x2, y2, *part) in zip(
+        pictures, matrices, places, strict=True
+    ):
+        left, top, right, bottom = part
+        source, target = picture[top:bottom, left:right], batch[output, y1:y2, x1:x2]
+        cv2.warpAffine(source, matrix, (x2 - x1, y2 - y1), target, borderValue=[FILL_VALUE] * 3)
     return batch
 
 
@@ -80,4 +91,4 @@ def color_jitter(batch: Array, strength: float, generator: np.random.Generator) 
     bias = (brightness * (1 - contrast) * FILL_VALUE).repeat(3, axis=1)
     matrices = np.concatenate([brightness * contrast * tint * mix, bias], axis=2)
     for image, matrix in zip(batch, matrices, strict=True):
-        image[:] = cv2.transform(image, matrix)
+        cv2.transform(image, matrix, image)

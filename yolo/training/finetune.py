@@ -57,7 +57,7 @@ def transfer_weights(
     if not will_train:
         _require_scorable(earlier, path, same_slots, knows_any=new != spec.classes)
         inherited += ["refines_edges", "symmetric", "flip_consistency", "global_context"]
-        inherited += ["edge_consistency"]
+        inherited += ["edge_consistency", "edge_quality"]
         if spec.params.keeps_shape:
             inherited += ["keeps_shape", "window"]
         if not earlier.keeps_shape:  # it goes on stretching pictures as it did
@@ -83,7 +83,8 @@ def transfer_weights(
                     tensor.data.fill_(NEVER)
                 _copy_outputs(tensor.data, stored[name], outputs, 5 + len(earlier.known_classes))
         elif name in stored and (same_cells or tensor not in by_grid):
-            tensor.data.copy_(stored[name])
+            # Before format 7, the edge map had only its first channels.
+            tensor.data[tuple(map(slice, stored[name].shape))].copy_(stored[name])
     return model
 
 

@@ -14,7 +14,7 @@ from yolo.core.boxes import Array
 
 # An epoch's draws for each region with an object: for pictures without any, and for the empty parts
 # of the others, which the crops around their objects mostly show already.
-BACKGROUND_IMAGES, EMPTY_REGIONS = 0.6, 0.1
+BACKGROUND_IMAGES, EMPTY_REGIONS = 0.6, 0.3
 UNSEEN = 1.0  # the difficulty of a background that no step has seen, so that those come first
 MEMORY = 0.5  # a hard background stays likely for a few draws after one easy view of it
 MIN_WEIGHT = 0.01  # an easy background may have become hard since it was last seen

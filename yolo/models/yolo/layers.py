@@ -9,10 +9,9 @@ from torch.nn import functional as F
 from yolo.core.anchors import Grid
 from yolo.models.network import INITIAL_OBJECTNESS
 from yolo.models.yolo.backbone import STRIDES
-from yolo.models.yolo.edges import EDGE_CHANNELS
 
 WIDTHS = {8: 64, 16: 96, 32: 128}  # finer maps are narrower, which evens out their cost
-INITIAL_EDGE_LOGIT = -2.0
+INITIAL_EDGE_LOGIT, INITIAL_QUALITY = -2.0, -0.25
 EDGE_WIDTH = 48
 
 
@@ -83,17 +82,18 @@ class Head(nn.Module):
 class EdgeHead(nn.Module):
     """The map that `refine` reads, one level finer than the finest grid's."""
 
-    def __init__(self, above: int, channels: dict[int, int]) -> None:
+    def __init__(self, above: int, channels: dict[int, int], with_quality: bool) -> None:
         super().__init__()
         self.above_stride, self.stride = above, max(above // 2, min(STRIDES))
         self.above = conv_block(WIDTHS[above], EDGE_WIDTH)
         self.lateral = conv_block(channels[self.stride], EDGE_WIDTH)
         self.tower = conv_block(EDGE_WIDTH, EDGE_WIDTH, 3)
-        self.output = nn.Conv2d(EDGE_WIDTH, EDGE_CHANNELS, 3, padding=1)
+        self.output = nn.Conv2d(EDGE_WIDTH, 12 if with_quality else 8, 3, padding=1)
         with torch.no_grad():
             assert self.output.bias is not None
             self.output.weight.normal_(std=0.01)
             self.output.bias.zero_()[:4] = INITIAL_EDGE_LOGIT
+            self.output.bias[8:] = INITIAL_QUALITY
 
     def forward(self, maps: dict[int, Tensor], fused: dict[int, Tensor]) -> Tensor:
         lateral = self.lateral(maps[self.stride])

@@ -28,7 +28,7 @@ from yolo.models.yolo.backbone import (
     hub_weights,
     preprocessing_of,
 )
-from yolo.models.yolo.edges import refine
+from yolo.models.yolo.edges import refine, support
 from yolo.models.yolo.layers import EdgeHead, Head, NeckLevel
 from yolo.models.yolo.transformer import TOKEN_STRIDE, Pyramid, TransformerBackbone, is_transformer
 
@@ -58,7 +58,7 @@ class YoloNet(Network):
             if stride >= finest
         )
         self.heads = nn.ModuleList(heads)
-        self.edges = EdgeHead(finest, channels) if spec.refines_edges else None
+        self.edges = EdgeHead(finest, channels, spec.edge_quality) if spec.refines_edges else None
         self.train()
 
     @classmethod
@@ -73,6 +73,7 @@ class YoloNet(Network):
             grids=build_grids(params.grid_size, params.anchors, box_sizes),
             refines_edges=True,
             edge_consistency=True,
+            edge_quality=True,
             has_attention=is_transformer(params.backbone),
         )
 
@@ -136,11 +137,16 @@ class YoloNet(Network):
         if outputs.edges is not None:
             best = outputs.objectness[..., None].topk(slots.refined, 1).indices  # type: ignore[arg-type]
             proposals = boxes.gather(1, of_boxes := best.expand(-1, -1, 4))
-            refined = refine(proposals, outputs.edges, _step(outputs.edges, slots))
-            boxes = boxes.scatter(1, of_boxes, refined)
+            refined = refine(proposals, outputs.edges, step := _step(outputs.edges, slots))
+            boxes, scores = boxes.scatter(1, of_boxes, refined.boxes), objectness.gather(1, best)
             if self.spec.edge_consistency:  # a box that refinement moves far is seldom well placed
-                scores = objectness.gather(1, best) * agreement(proposals, refined, slots.size)
-                objectness = objectness.scatter(1, best, scores)
+                scores = scores * agreement(proposals, refined.boxes, slots.size)
+            if refined.quality is not None:  # the two stages make different mistakes
+                second = refined.quality[..., None].sigmoid() * support(
+                    proposals, refined.mass, step
+                )
+                scores = (scores * second).sqrt()
+            objectness = objectness.scatter(1, best, scores)
         classes = outputs.classes.softmax(-1)[..., : len(self.spec.classes)]
         return Decoded(boxes, objectness, classes)
 
