@@ -55,7 +55,7 @@ detect:
   nms_iou: 0.4
   box_voting: true
   max_detections: auto # for each picture: 300, or more where the training pictures are crowded
-  mirror: true
+  mirror: false
   clip: true
 
 evaluate:

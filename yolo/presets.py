@@ -27,15 +27,12 @@ _BALANCED = {
     "model.backbone": Choice(YoloParams().backbone, "a small convolutional network"),
     "train.length": Choice(1, "the usual number of steps"),
     "train.batch_size": Choice("auto", "16"),
-    "detect.mirror": Choice(True, "also looks at the flipped picture"),
+    "detect.mirror": Choice(False, "true gains about 0.01 map, and doubles the latency"),
 }
 PRESETS = {
     "fast": Preset(
         _BALANCED
-        | {
-            "train.length": Choice(FAST_LENGTH, "for a first look; more costs no latency"),
-            "detect.mirror": Choice(False, "which would double the latency"),
-        },
+        | {"train.length": Choice(FAST_LENGTH, "for a first look; more costs no latency")},
         zoom=0.75,
     ),
     "balanced": Preset(_BALANCED),

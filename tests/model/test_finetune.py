@@ -28,14 +28,21 @@ def in_format(version, path):
         4: ["max_objects", "flip_consistency"],
         5: ["scaling", "window", "keeps_shape", "global_context"],
         6: ["edge_consistency", "merged_from", "has_attention"],
+        7: ["edge_quality"],
     }
     later = [key for since, keys in added.items() if since > version for key in keys]
     return require_spec(path).model_dump(mode="json", exclude=later) | {"format_version": version}
 
 
+def tensors_before_format_7(path):
+    """The edge map had no quality channels."""
+    return {k: t[:8] if k.startswith("edges.output.") else t for k, t in load_file(path).items()}
+
+
 def saved_in_format(version, path, folder):
     target = folder / f"format-{version}.safetensors"
-    save_file(load_file(path), target, {METADATA_KEY: json.dumps(in_format(version, path))})
+    metadata = {METADATA_KEY: json.dumps(in_format(version, path))}
+    save_file(tensors_before_format_7(path), target, metadata)
     return target
 
 
@@ -99,7 +106,8 @@ def test_formats_2_and_3_open_and_keep_their_scores(version, learnt, sample, tmp
     spec = in_format(version, learnt.weights)
     if version == 3:
         spec["params"] |= {"cfg": "", "weights": "", "names": ""}
-    save_file(load_file(learnt.weights), old := tmp_path / "old", {METADATA_KEY: json.dumps(spec)})
+    tensors = tensors_before_format_7(learnt.weights)
+    save_file(tensors, old := tmp_path / "old", {METADATA_KEY: json.dumps(spec)})
     images = torch.tensor(read_square(sample.val.paths[0], 128)[0]).permute(2, 0, 1)[None].float()
     stored, current = load_model(old), load_model(saved_in_format(4, learnt.weights, tmp_path))
     one, other = (
@@ -120,7 +128,8 @@ def test_only_from_format_6_does_a_box_lose_score_by_its_refinement(
     old = saved_in_format(5, learnt.weights, tmp_path)
     images = torch.tensor(read_square(sample.val.paths[0], 128)[0]).permute(2, 0, 1)[None].float()
     stored = load_model(old)
-    before, now = stored.rows(images)[0], load_model(learnt.weights).rows(images)[0]
+    newer = load_model(saved_in_format(6, learnt.weights, tmp_path))
+    before, now = stored.rows(images)[0], newer.rows(images)[0]
     outputs, best = stored(images), before[:, 4].argmax()
     torch.testing.assert_close(before[:, 4], outputs.objectness[0].sigmoid().detach())
     assert torch.equal(before[:, :4], now[:, :4])
@@ -131,6 +140,22 @@ def test_only_from_format_6_does_a_box_lose_score_by_its_refinement(
     iou = box_iou(*(one[best, None].clamp(0, 128) for one in boxes)).item()
     assert iou < 1 and float(now[best, 4] / before[best, 4]) == pytest.approx(iou, abs=1e-4)
     assert not require_spec(trained(starting_from(old), epochs=0)[0]).edge_consistency
+
+
+def test_a_model_of_format_6_is_scored_as_it_was_and_gains_the_quality_by_training(
+    trained, learnt, sample, tmp_path
+):
+    old = saved_in_format(6, learnt.weights, tmp_path)
+    images = torch.tensor(read_square(sample.val.paths[0], 128)[0]).permute(2, 0, 1)[None].float()
+    before, now = (load_model(path).rows(images)[0] for path in (old, learnt.weights))
+    torch.testing.assert_close(before[:, :4], now[:, :4], atol=1e-3, rtol=0)
+    best = before[:, 4].argmax()
+    assert before[best, 4] != now[best, 4] <= before[best, 4].sqrt()
+    assert torch.equal(load_model(trained(starting_from(old), epochs=0)[0]).rows(images)[0], before)
+
+    tuned = load_file(trained(starting_from(old), learning_rate=1e-9)[0])["edges.output.weight"]
+    assert len(tuned) == 12
+    torch.testing.assert_close(tuned[:8], load_file(old)["edges.output.weight"])
 
 
 def test_a_model_of_format_4_keeps_its_square(trained, learnt, sample, tmp_path):

@@ -12,7 +12,7 @@ from yolo.core.reach import describe_reach
 from yolo.models.assign import assign, in_ignore_regions, paired_iou
 from yolo.models.batch import CROWD, PADDING, Targets
 from yolo.models.slots import Slots
-from yolo.models.yolo.edges import refine
+from yolo.models.yolo.edges import refine, support
 
 GRIDS = [Grid(cell=16, anchors=[(20, 10), (10, 20)]), Grid(cell=32, anchors=[(60, 60)])]
 SLOTS = Slots(GRIDS, (128, 160), torch.device("cpu"))
@@ -80,8 +80,21 @@ def test_edges_pull_a_box_to_where_the_map_puts_its_sides(seed):
     shifts = (true[:, None, None] - torch.stack([x, y, x, y])) / 16
     proposals = true + 4 * torch.randn(1, 5, 4)
     sure, unsure = (torch.cat([0 * shifts + logit, shifts])[None] for logit in (30, -30))
-    torch.testing.assert_close(refine(proposals, sure, 16), true.expand(1, 5, 4), atol=0.01, rtol=0)
-    torch.testing.assert_close(refine(proposals, unsure, 16), proposals, atol=0.05, rtol=0)
+    moved, left = refine(proposals, sure, 16), refine(proposals, unsure, 16)
+    torch.testing.assert_close(moved.boxes, true.expand(1, 5, 4), atol=0.01, rtol=0)
+    torch.testing.assert_close(left.boxes, proposals, atol=0.05, rtol=0)
+    assert support(proposals, moved.mass, 16).min() > 0.99
+    assert support(proposals, left.mass, 16).max() < 0.01
+
+
+def test_a_box_gets_the_quality_along_its_own_sides_and_that_does_not_train_the_weights():
+    edges = torch.zeros(1, 12, 10, 30)
+    edges[:, :4], edges[:, 8:, :, :15], edges[:, 8:, :, 15:] = 9, 0.5, -1
+    boxes = torch.tensor([[[32.0, 32, 96, 96], [352, 32, 416, 96]]])
+    quality = refine(boxes, edges.requires_grad_(), 16).quality
+    torch.testing.assert_close(quality, torch.tensor([[2.0, -4]]), atol=0.01, rtol=0)
+    quality.sum().backward()
+    assert edges.grad[:, 8:].any() and not edges.grad[:, :8].any()
 
 
 def test_a_mirrored_slot_has_the_same_anchor_across_the_middle():

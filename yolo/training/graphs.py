@@ -28,7 +28,7 @@ class StepGraphs:
     """
 
     def __init__(self, device: torch.device) -> None:
-        self._stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+        self._stream = torch.cuda.Stream(device)
         # One graph runs at a time, so all can use the same memory.
         self._pool = torch.cuda.graph_pool_handle()
         self._graphs: dict[tuple[torch.Size, ...], _Captured | None] = {}
