@@ -13,7 +13,7 @@ from torch import Tensor
 from yolo.core.boxes import Array
 
 # An epoch's draws for each region with an object: for pictures without any, and for the empty parts
-# of the others, which the crops around their objects mostly show already.
+# of the others, where crops around the objects would miss much that looks like one.
 BACKGROUND_IMAGES, EMPTY_REGIONS = 0.6, 0.3
 UNSEEN = 1.0  # the difficulty of a background that no step has seen, so that those come first
 MEMORY = 0.5  # a hard background stays likely for a few draws after one easy view of it
