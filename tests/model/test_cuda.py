@@ -8,7 +8,6 @@ import torch
 
 from tests.darknet_files import darknet_files, darknet_params
 from yolo import Detector
-from yolo.training.graphs import StepGraphs
 from yolo.training.trainer import Trainer
 
 DEVICE = os.environ.get("GPU_CHECK_DEVICE", "cuda")
@@ -64,20 +63,6 @@ def test_a_step_never_waits_for_the_gpu(model, optimizer, settings, trained, mon
     monkeypatch.setattr(Trainer, "step", strict)
     _, losses = trained(model, settings, optimizer=optimizer, epochs=2)
     assert np.isfinite(losses[-1]["total"])
-
-
-@pytest.mark.skipif(DEVICE == "cpu", reason="a rehearsal")
-@each_model
-def test_replayed_steps_give_the_bytes_of_plain_ones(model, settings, trained, monkeypatch):
-    def counted(graph, replay=torch.cuda.CUDAGraph.replay):
-        replays.append(replay(graph))
-
-    run, replays = {"model": model, "settings": settings, "epochs": 4}, []
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", counted)
-    replayed = trained(**run)[0].read_bytes()
-    assert len(replays) > 4
-    monkeypatch.setattr(StepGraphs, "__call__", lambda _, step, batch: step(batch))
-    assert trained(**run)[0].read_bytes() == replayed
 
 
 @each_model

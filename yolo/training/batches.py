@@ -31,10 +31,6 @@ class Batch(NamedTuple):
     targets: Targets
     slots: Slots
 
-    @property
-    def tensors(self) -> list[Tensor]:
-        return [self.regions, self.images, *(one for one in self.targets if one is not None)]
-
 
 def seed_for(*numbers: int) -> int:
     """Each epoch and step seeds its own random numbers, so a checkpoint needs no RNG state."""
@@ -71,7 +67,12 @@ class Batches:
             order = self.sampler.order.unflatten(1, (distributed.world_size(), -1))
             steps = enumerate(order[skipped:, self._rank].numpy(), epoch * epoch_steps + skipped)
             for parts in map_ahead(partial(self._cut, size), steps, self._workers, self._workers):
-                regions, images, *targets = (part.to(device, non_blocking=True) for part in parts)
+                regions, images, *targets = (
+                    (part.pin_memory() if device.type == "cuda" else part).to(
+                        device, non_blocking=True
+                    )
+                    for part in parts
+                )
                 yield Batch(regions, images, Targets(*targets), self._model.slots(size))
             skipped = 0
 
@@ -89,8 +90,4 @@ class Batches:
         targets = [boxes, labels]
         if self._has_unlabelled:
             targets.append(unlabelled_in(self._manifest.unlabelled, images, views))
-        parts = [torch.tensor(regions), torch.from_numpy(pixels), *targets]
-        if (device := self._model.device).type != "cuda":
-            return parts
-        with torch.cuda.device(device):  # a new thread would start a context on the first GPU
-            return [part.pin_memory() for part in parts]
+        return [torch.tensor(regions), torch.from_numpy(pixels), *targets]

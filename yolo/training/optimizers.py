@@ -55,10 +55,6 @@ class Optimizers:
 
     def step(self) -> None:
         """The gradients are unscaled already."""
-        # Adam refuses a capture without this flag, and warns of a plain step with it.
-        is_captured = self._rates.is_cuda and torch.cuda.is_current_stream_capturing()
-        for group in self.param_groups:
-            group["capturable"] = is_captured
         for part in self._parts:
             part.found_inf = self.found_inf  # type: ignore[attr-defined]
             part.step()

@@ -13,7 +13,6 @@ from yolo.models.network import Network
 from yolo.training import distributed
 from yolo.training.batches import Batch, seed_for
 from yolo.training.ema import ModelEma
-from yolo.training.graphs import StepGraphs
 from yolo.training.optimizers import Optimizers
 from yolo.training.sampler import HardNegativeSampler
 from yolo.training.schedules import lr_factor
@@ -43,15 +42,13 @@ class Trainer:
         self.steps, self.steps_done = epochs * self.epoch_steps, 0
         cuda = self.device.type == "cuda"
         self._seed = torch.cuda.manual_seed_all if cuda else torch.default_generator.manual_seed
-        self.graphs = StepGraphs(self.device) if cuda and distributed.world_size() == 1 else None
 
     def step(self, batch: Batch) -> None:
         step = self.steps_done
         self._seed(seed_for(self.params.seed, step, 1 + distributed.rank()))
         self.optimizers.schedule(lr_factor(step, self.steps, self.params))
         self.ema.schedule(step)
-        parts = self.graphs(self.learn, batch) if self.graphs else self.learn(batch)
-        self.losses[step // self.epoch_steps].add_(parts, alpha=1 / self.epoch_steps)
+        self.losses[step // self.epoch_steps].add_(self.learn(batch), alpha=1 / self.epoch_steps)
         self.steps_done += 1
 
     def learn(self, batch: Batch) -> Tensor:
