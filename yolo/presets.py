@@ -27,7 +27,7 @@ _BALANCED = {
     "model.backbone": Choice(YoloParams().backbone, "a small convolutional network"),
     "train.length": Choice(1, "the usual number of steps"),
     "train.batch_size": Choice("auto", "16"),
-    "detect.mirror": Choice(False, "true gains about 0.01 map, and doubles the latency"),
+    "detect.mirror": Choice(False, "true gains about 0.01 map for twice the latency"),
 }
 PRESETS = {
     "fast": Preset(

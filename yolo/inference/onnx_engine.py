@@ -1,11 +1,14 @@
 """Running an exported model with ONNX Runtime. Imports no torch."""
 
 import json
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from yolo.config.detect import DetectParams, Threshold, Thresholds
 from yolo.config.settings import Settings
@@ -15,6 +18,9 @@ from yolo.errors import UserError
 from yolo.inference.runtime import CUDA, Session, has_cuda, open_session
 
 CUDA_BATCH_PIXELS = 16 * 640**2  # it cannot say how much memory the GPU has
+# Numbers from onnx.proto: the fields that lead to a weight, and its own.
+GRAPH, INITIALIZER, DATA_TYPE, NAME, RAW_DATA = 7, 5, 2, 8, 9
+FLOAT = 1
 
 
 class OnnxEngine:
@@ -101,10 +107,18 @@ class OnnxEngine:
         raise UserError(f"{self._path}: its `classes` and `{METADATA_KEY}` metadata disagree")
 
     def _check_weights(self) -> None:
-        """NaN weights find nothing. Only an empty first result is worth loading `onnx` for."""
-        import onnx
+        """NaN weights find nothing at all, so only an empty first result calls for this."""
+        for weight in _fields(_fields(self._content)[GRAPH][0])[INITIALIZER]:
+            fields = _fields(weight)
+            values = b"".join(fields[RAW_DATA]) if fields[DATA_TYPE] == [FLOAT] else b""
+            if np.isnan(np.frombuffer(values, "<f4")).any():
+                name = fields[NAME][0].decode()
+                raise UserError(f"{self._path}: {name} holds NaN, so it finds nothing")
 
-        for weight in onnx.load_from_string(self._content).graph.initializer:
-            is_float = weight.data_type == onnx.TensorProto.FLOAT
-            if is_float and np.isnan(np.frombuffer(weight.raw_data, "<f4")).any():
-                raise UserError(f"{self._path}: {weight.name} holds NaN, so it finds nothing")
+
+def _fields(message: bytes) -> dict[int, list[Any]]:
+    """By number. The `onnx` package has their names, but takes most of a second to import."""
+    fields = defaultdict(list)
+    for field in UnknownFieldSet(Empty.FromString(message)):
+        fields[field.field_number].append(field.data)
+    return fields
