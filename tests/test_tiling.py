@@ -95,7 +95,8 @@ def test_a_placement_moves_boxes_with_their_pixels_and_back(seed):
     pixels[30:45, 20:50] = 255
     scale = generator.uniform(0.6, 2, 2) * generator.choice([-1, 1], 2)
     placement = Placement(scale[None], generator.uniform(40, 50, (1, 2)) - scale * (35, 37))
-    (image,) = render(lay_out(1, (100, 80), 0, generator), placement, [pixels], (100, 80))
+    views = lay_out(1, (100, 80), 0, generator)
+    (image,) = render(views, placement, np.array([[70, 90]]), [pixels], (100, 80))
     rows, columns = np.nonzero(image[..., 0] > 127)
     seen = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
     np.testing.assert_allclose(placement.move(box)[0], seen, atol=0.6)

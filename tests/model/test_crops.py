@@ -39,7 +39,7 @@ def batch_of(pictures, truth, size, params, generator, zoom=1):
     views = lay_out(len(pictures), size, params.mosaic, generator)
     sizes = np.array([pictures[source].shape[1::-1] for source in views.sources])
     placements = place(views, sizes, truth.boxes[views.sources], zoom, params, generator)
-    pixels = render(views, placements, [pictures[source] for source in views.sources], size)
+    pixels = render(views, placements, sizes, [pictures[source] for source in views.sources], size)
     return pixels, targets_in(truth, views.sources, views, placements)
 
 

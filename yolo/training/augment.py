@@ -1,5 +1,6 @@
 """Augmentation, on the host: a device gets only the crops, as uint8."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import cv2
@@ -57,26 +58,25 @@ def place(
     return Placement(np.where(flipped, -scale, scale), np.where(flipped, frame - offset, offset))
 
 
-def render(views: Views, placements: Placement, pictures: list[Array], size: Size) -> Array:
-    """uint8 [B, height, width, 3], from each view's picture. Only the part in view is read.
+def render(
+    views: Views, placements: Placement, picture_sizes: Array, pictures: Iterable[Array], size: Size
+) -> Array:
+    """uint8 [B, height, width, 3], from each view's picture, which is held only for its turn.
 
     The loop holds nothing but OpenCV, which lets other threads run meanwhile.
     """
     frames = sizes(views.frames)
-    limits = np.array([picture.shape[1::-1] for picture in pictures])
     shown = placements.inverse().move(np.hstack([np.zeros_like(frames), frames]))
-    low = np.clip(shown[:, :2] - 1, 0, limits - 1).astype(int)
-    high = np.clip(shown[:, 2:] + 2, low + 1, limits).astype(int)
+    low = np.clip(shown[:, :2] - 1, 0, picture_sizes - 1).astype(int)
+    high = np.clip(shown[:, 2:] + 2, low + 1, picture_sizes).astype(int)
     # OpenCV puts a pixel's centre, not its corner, at a whole number.
     shifts = (low + 0.5) * placements.scale + placements.offset - 0.5
     matrices = np.dstack([placements.scale[:, None] * np.eye(2), shifts])
 
     batch = np.empty((views.outputs[-1] + 1, size[1], size[0], 3), np.uint8)
     places = np.column_stack([views.outputs, views.frames, low, high]).tolist()
-    for picture, matrix, (output, x1, y1, x2, y2, *part) in zip(
-        pictures, matrices, places, strict=True
-    ):
-        left, top, right, bottom = part
+    for picture, matrix, corners in zip(pictures, matrices, places, strict=True):
+        output, x1, y1, x2, y2, left, top, right, bottom = corners
         source, target = picture[top:bottom, left:right], batch[output, y1:y2, x1:x2]
         cv2.warpAffine(source, matrix, (x2 - x1, y2 - y1), target, borderValue=[FILL_VALUE] * 3)
     return batch

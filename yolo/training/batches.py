@@ -83,8 +83,9 @@ class Batches:
         images = self.regions.images[regions[views.sources]]
         focus = self.regions.focus(regions[views.sources], generator)
         zoom = np.divide(size, self._model.spec.input_size)
-        placements = place(views, self._manifest.sizes[images], focus, zoom, params, generator)
-        pixels = render(views, placements, [self.images[image] for image in images], size)
+        picture_sizes, pictures = self._manifest.sizes[images], (self.images[n] for n in images)
+        placements = place(views, picture_sizes, focus, zoom, params, generator)
+        pixels = render(views, placements, picture_sizes, pictures, size)
         color_jitter(pixels, params.color, generator)
         boxes, labels, _ = targets_in(self._manifest.truth, images, views, placements)
         targets = [boxes, labels]

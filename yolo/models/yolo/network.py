@@ -142,10 +142,8 @@ class YoloNet(Network):
             if self.spec.edge_consistency:  # a box that refinement moves far is seldom well placed
                 scores = scores * agreement(proposals, refined.boxes, slots.size)
             if refined.quality is not None:  # the two stages make different mistakes
-                second = refined.quality[..., None].sigmoid() * support(
-                    proposals, refined.mass, step
-                )
-                scores = (scores * second).sqrt()
+                quality = refined.quality[..., None].sigmoid()
+                scores = (scores * quality * support(proposals, refined.mass, step)).sqrt()
             objectness = objectness.scatter(1, best, scores)
         classes = outputs.classes.softmax(-1)[..., : len(self.spec.classes)]
         return Decoded(boxes, objectness, classes)
