@@ -1,9 +1,11 @@
+import json
 import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 
 from yolo.cli.main import main
 from yolo.config.data import DataParams
@@ -88,7 +90,24 @@ def sample(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def learnt(configured, sample, tmp_path_factory):
+def once(tmp_path_factory):
+    """A folder that `fill` fills in the first test process to ask for it, for all of them."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def folder(name, fill):
+        with FileLock(root / f"{name}.lock"):
+            if not (done := root / f"{name}.done").exists():
+                (root / name).mkdir()
+                fill(root / name)
+                done.touch()
+        return root / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def learnt(configured, sample, once):
     """A model that has learnt the small sample, in both forms. It needs the model hub."""
     from yolo.export.onnx import export
     from yolo.models.file import load_model, save_model
@@ -100,13 +119,20 @@ def learnt(configured, sample, tmp_path_factory):
         hub_weights(YoloParams().backbone)
     except UserError:
         pytest.skip("the model hub cannot be reached")
-    folder = tmp_path_factory.mktemp("learnt")
-    params, settings = TrainParams(epochs=40, batch_size=8), Settings(YOLO_DEVICE="cpu")
-    with Checkpoint(folder, settings.checkpoint_seconds) as checkpoint:
-        network, history = train(
-            sample.train, Validation([], len), YoloParams(), params, settings, checkpoint
-        )
-    weights, onnx = folder / "model.safetensors", folder / "model.onnx"
-    save_model(network, weights)
-    export(load_model(weights), DetectParams(), onnx)
-    return SimpleNamespace(weights=weights, onnx=onnx, losses=history.losses)
+
+    def fill(folder):
+        params, settings = TrainParams(epochs=40, batch_size=8), Settings(YOLO_DEVICE="cpu")
+        with Checkpoint(folder, settings.checkpoint_seconds) as checkpoint:
+            network, history = train(
+                sample.train, Validation([], len), YoloParams(), params, settings, checkpoint
+            )
+        save_model(network, weights := folder / "model.safetensors")
+        export(load_model(weights), DetectParams(), folder / "model.onnx")
+        (folder / "losses.json").write_text(json.dumps(history.losses))
+
+    folder = once("learnt", fill)
+    return SimpleNamespace(
+        weights=folder / "model.safetensors",
+        onnx=folder / "model.onnx",
+        losses=json.loads((folder / "losses.json").read_text()),
+    )

@@ -7,11 +7,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 import yaml
 
 from tests.datasets import SPLITS, coco
+from tests.pipeline.warm import warm_python
 from yolo.cli.template import CODE, STARTERS, template_files, write_files
 
 STAGES = ["extract", "train", "detect", "evaluate", "plot", "trace", "export"]
@@ -27,11 +29,13 @@ TINY = {
 
 
 class Repo:
-    def __init__(self, root):
-        self.root = root
+    def __init__(self, root, warm=None):
+        self.root, self.warm = root, warm
 
     def environment(self, **env):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        if self.warm and not env:  # a fork would miss a variable that is read at start-up
+            path = f"{self.warm}{os.pathsep}{path}"
         env = {**os.environ, "PATH": path, "YOLO_DEVICE": "cpu", "DVC_NO_ANALYTICS": "1", **env}
         for role in ("AUTHOR", "COMMITTER"):
             env |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@example.com"}
@@ -77,24 +81,33 @@ class Repo:
         return {str(path.relative_to(self.root)): path.read_bytes() for path in paths}
 
 
-def new_repo(root):
+def new_repo(root, warm=None):
     write_files(root, template_files(CODE + STARTERS))
     coco(root / "data/photos", splits={**SPLITS, "test": ["t"]})
-    repo = Repo(root)
+    repo = Repo(root, warm)
     repo.set(TINY)
     repo.run("git", "init")
     return repo
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory):
-    """After one committed run. Tests that change anything take `repo`."""
-    repo = new_repo(tmp_path_factory.mktemp("finished"))
-    assert repo.repro() == STAGES
-    repo.commit()
-    return repo
+def warm():
+    with TemporaryDirectory() as short_path, warm_python(Path(short_path)) as folder:
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def finished(once):
+    """After one committed run, in the real `python`. Tests that change anything take `repo`."""
+
+    def fill(folder):
+        repo = new_repo(folder)
+        assert repo.repro() == STAGES
+        repo.commit()
+
+    return Repo(once("finished", fill))
 
 
 @pytest.fixture
-def repo(finished, tmp_path):
-    return Repo(shutil.copytree(finished.root, tmp_path / "my repo"))
+def repo(finished, warm, tmp_path):
+    return Repo(shutil.copytree(finished.root, tmp_path / "my repo"), warm)

@@ -7,14 +7,14 @@ from tests.test_evaluation import pycocotools_map
 from yolo.params import Params
 
 
-def test_status_is_clean_after_a_run(finished):
-    assert finished.json("status") == {}
-    assert finished.repro() == []
-    assert finished.run("git", "status", "--porcelain") == ""
+def test_status_is_clean_after_a_run(repo):
+    assert repo.json("status") == {}
+    assert repo.repro() == []
+    assert repo.run("git", "status", "--porcelain") == ""
 
 
-def test_two_clean_runs_give_the_same_bytes(finished, tmp_path):
-    other = new_repo(tmp_path / "elsewhere")
+def test_two_clean_runs_give_the_same_bytes(finished, warm, tmp_path):
+    other = new_repo(tmp_path / "elsewhere", warm)
     assert other.repro() == STAGES
     assert other.outputs() == finished.outputs()
     assert (other.root / "dvc.lock").read_text() == (finished.root / "dvc.lock").read_text()

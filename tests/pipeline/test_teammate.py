@@ -35,12 +35,12 @@ def split_of(repo, name):
     return read_manifest(repo.root / "data/extracted" / name)
 
 
-def test_a_teammate_carries_on_and_the_first_person_follows(tmp_path):
+def test_a_teammate_carries_on_and_the_first_person_follows(warm, tmp_path):
     outside, march = Repo(tmp_path), coco(tmp_path / "march export", splits=OLD)
     untouched = snapshot(march)
     outside.run("git", "init", "--bare", "origin.git")
     yolo_dvc(outside, "init", "first", "--data", "march export")
-    first = Repo(tmp_path / "first")
+    first = Repo(tmp_path / "first", warm)
     first.set(QUICK)
     first.run("git", "remote", "add", "origin", str(tmp_path / "origin.git"))
     first.run("dvc", "remote", "add", "--default", "store", str(tmp_path / "store"))
@@ -52,7 +52,7 @@ def test_a_teammate_carries_on_and_the_first_person_follows(tmp_path):
     shutil.rmtree(march)
 
     outside.run("git", "clone", "origin.git", "else where/second")
-    second = Repo(tmp_path / "else where/second")
+    second = Repo(tmp_path / "else where/second", warm)
     metrics = json.loads((first.root / "metrics/detection.json").read_text())
     assert metrics.pop("false_alarm_rate") is None  # no backgrounds, and DVC leaves nulls out
     assert second.json("metrics", "show")[""]["data"]["metrics/detection.json"]["data"] == metrics
