@@ -1,5 +1,6 @@
 """Scales, tiles and the choice of scale, around a stand-in network that finds white squares."""
 
+from itertools import pairwise
 from types import SimpleNamespace
 
 import cv2
@@ -103,13 +104,16 @@ def test_a_placement_moves_boxes_with_their_pixels_and_back(seed):
     np.testing.assert_allclose(placement.inverse().move(placement.move(box)), box)
 
 
-def test_tiles_cover_any_length_on_one_grid_and_their_cores_meet():
-    spec = spec_of()
+@pytest.mark.parametrize("half_scale", [False, True])
+def test_tiles_cover_any_length_on_one_grid_and_their_cores_meet(half_scale):
+    spec = spec_of(half_scale=half_scale)
     for length in range(1, 1500, 7):
         tiles = list(spans(length, spec))
         assert tiles[0].start == 0 and tiles[-1].start + tiles[-1].length == length
         assert all(t.start % spec.stride == 0 and t.length <= spec.tile_side for t in tiles)
         assert [tile.core[1] for tile in tiles[:-1]] == [tile.core[0] for tile in tiles[1:]]
+        overlap = 128 if half_scale else 64
+        assert all(a.start + a.length - b.start == overlap for a, b in pairwise(tiles))
 
 
 @pytest.mark.parametrize("seed", range(5))

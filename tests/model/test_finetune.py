@@ -29,6 +29,7 @@ def in_format(version, path):
         5: ["scaling", "window", "keeps_shape", "global_context"],
         6: ["edge_consistency", "merged_from", "has_attention"],
         7: ["edge_quality"],
+        8: ["half_scale"],
     }
     later = [key for since, keys in added.items() if since > version for key in keys]
     return require_spec(path).model_dump(mode="json", exclude=later) | {"format_version": version}

@@ -18,7 +18,7 @@ from yolo.core.scaling import SAME_SIZE, Scaling
 from yolo.errors import UserError
 from yolo.utils.text import check_size
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 METADATA_KEY = "yolo-dvc"  # one key, because safetensors orders several at random
 MAX_WEIGHTS = 500_000_000  # an ONNX file ends at 2 GB
 MAX_SPEC_BYTES = 4 * 2**20
@@ -29,7 +29,7 @@ MAX_TILE_SIDE = 2048  # about 1 GB of feature maps
 MAX_ATTENTION_SIDE = 1024  # 4,096 tokens, whose attention takes 400 MB
 MAX_TILE_VALUES = 2**26  # in the output
 MANY_OBJECTS = 1000  # in a tile; more make box voting slow
-WINDOWS_PER_TILE = 4  # along a side, so that the overlap of one window costs little
+OBJECTS_PER_TILE = 4  # of the largest, along a side, so that an overlap of one costs little
 
 Mean = Annotated[float, Field(ge=-1000, le=1000)]
 Side = Annotated[int, Field(ge=1, le=MAX_SCALE * MAX_IMAGE_SIZE)]
@@ -72,6 +72,8 @@ class ModelSpec(Schema):
     has_attention: bool = False  # it then takes far more memory for each pixel
     # Formats 1 to 6 lack this.
     edge_quality: bool = False  # the edge map scores each refined box too
+    # Formats 1 to 7 lack this.
+    half_scale: bool = False  # it also runs on the halved input, for objects larger than `window`
 
     @property
     def known_classes(self) -> list[str]:
@@ -91,12 +93,17 @@ class ModelSpec(Schema):
         return math.lcm(32, *(grid.cell for grid in self.grids))
 
     @property
+    def largest_object(self) -> int:
+        """The longest side that it has learnt to find."""
+        return max(self.input_size) * (2 if self.half_scale else 1)
+
+    @property
     def tile_side(self) -> int:
         """A picture with more pixels than this square is cut into tiles."""
         window = max(self.input_size)
         slots_a_pixel = sum(len(grid.anchors) / grid.cell**2 for grid in self.grids)
         affordable = math.sqrt(MAX_TILE_VALUES / slots_a_pixel / (5 + len(self.known_classes)))
-        wanted = max(WINDOWS_PER_TILE * window, SAME_SIZE * self.image_size)
+        wanted = max(OBJECTS_PER_TILE * self.largest_object, SAME_SIZE * self.image_size)
         most = MAX_ATTENTION_SIDE if self.has_attention else MAX_TILE_SIDE
         return round_up(int(max(2 * window, min(wanted, affordable, most))), self.stride)
 
@@ -125,6 +132,8 @@ class ModelSpec(Schema):
         can_pad = self.params.keeps_shape and self.stride <= self.image_size
         if self.keeps_shape and not (self.scaling and can_pad):
             raise ValueError("keeps_shape: needs `scaling`, and a network that takes any size")
+        if self.half_scale and not self.keeps_shape:
+            raise ValueError("half_scale: needs `keeps_shape`")
         cells = [grid.cell for grid in self.grids]
         if "grid_size" not in self.params.overridden and cells != self.params.grid_size:
             raise ValueError(f"grids: cells of {cells} are not those of params.grid_size")

@@ -65,7 +65,7 @@ def cut(view: View, corner: Sequence[int], size: Size) -> Array:
 
 def spans(length: int, spec: ModelSpec) -> Iterator[Span]:
     """Equal tiles on the whole picture's grid, which overlap by the largest object it learnt."""
-    overlap = round_up(max(spec.input_size), spec.stride)
+    overlap = round_up(min(spec.largest_object, spec.tile_side // 2), spec.stride)
     count = max(1, math.ceil((length - overlap) / (spec.tile_side - overlap)))
     step = round_up(max(1, math.ceil((length - overlap) / count)), spec.stride)
     starts = range(0, max(1, length - overlap), step)

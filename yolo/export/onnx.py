@@ -53,11 +53,11 @@ def to_onnx(network: Network, params: DetectParams) -> bytes:
 
 def to_raw_onnx(network: Network) -> bytes:
     """Without NMS, and of one size, for runtimes that need fixed shapes."""
-    size = width, height = raw_size(network.spec)
+    width, height = raw_size(network.spec)
     axes = {"images": {0: "batch"}, "rows": {0: "batch"}}
-    model = _trace(Raw(network), network, torch.zeros(2, 3, height, width), axes)
+    model = _trace(Raw(network), network, example := torch.zeros(2, 3, height, width), axes)
     _, rows, columns = model.graph.output[0].type.tensor_type.shape.dim
-    rows.dim_value, columns.dim_value = len(network.slots(size)), 5 + len(network.spec.classes)
+    rows.dim_value, columns.dim_value = network.rows(example[:1]).shape[1:]
     return _serialized(model, network, {})
 
 

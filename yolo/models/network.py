@@ -1,20 +1,19 @@
 """What training and prediction ask of a network, whichever it is."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from yolo.core.boxes import Array, Size, Truth
-from yolo.core.iou import intersection_and_union
-from yolo.core.placement import FILL_VALUE, round_up
 from yolo.core.spec import ModelSpec
 from yolo.errors import UserError
 from yolo.models.batch import Decoded, Outputs, Targets
 from yolo.models.fusion import ConvNorm
+from yolo.models.passes import clipped, padded, with_flipped, with_half_scale
 from yolo.models.slots import Slots
 
 INITIAL_OBJECTNESS = -4.7  # most slots are empty
@@ -154,48 +153,26 @@ class Network(nn.Module, ABC):
             raise UserError(f"images should be [images, 3, height, width], not {given}")
         height, width = images.shape[2:]
         if self.spec.keeps_shape:
-            size = round_up(width, self.spec.stride), round_up(height, self.spec.stride)
-            images = F.pad(images, (0, size[0] - width, 0, size[1] - height), value=FILL_VALUE)
+            images, size = padded(images, self.spec.stride)
         else:
             size = width, height = int(width), int(height)
-        slots = self.slots(size)
-        predict = self._predict_with_flip if mirror and self.spec.symmetric else self._predict
-        boxes, objectness, classes = predict(images, slots)
-        low, high = (_clipped(boxes, (width, height)) if clip else boxes).split(2, dim=-1)
+        predict = partial(self._predict, mirror=mirror and self.spec.symmetric)
+        if self.spec.half_scale:
+            boxes, objectness, classes = with_half_scale(predict, images, size, self.spec)
+        else:
+            boxes, objectness, classes = predict(images, size)
+        low, high = (clipped(boxes, (width, height)) if clip else boxes).split(2, dim=-1)
         if clip:
             objectness = objectness * ((high - low).amin(-1, keepdim=True) > 0)
         return torch.cat([(low + high) / 2, high - low, objectness, classes], dim=-1)
 
-    def _predict(self, images: Tensor, slots: Slots) -> Decoded:
-        return self.decode(self(images), slots)
-
-    def _predict_with_flip(self, images: Tensor, slots: Slots) -> Decoded:
-        """Each slot is averaged with its counterpart in the flipped image."""
-        width = slots.size[0]
-        boxes, objectness, classes = self._predict(images, slots)
-        flipped, other_objectness, other_classes = (
-            part.index_select(1, slots.flipped) for part in self._predict(images.flip(3), slots)
-        )
-        x1, y1, x2, y2 = flipped.unbind(-1)
-        other_boxes = torch.stack([width - x2, y1, width - x1, y2], -1)
-        weight = other_objectness / (objectness + other_objectness + 1e-12)
-        objectness = (objectness + other_objectness) / 2
-        if self.spec.flip_consistency:  # a box that the flip moves is seldom well placed
-            objectness = objectness * agreement(boxes, other_boxes, slots.size)
-        boxes = boxes + weight * (other_boxes - boxes)
-        return Decoded(boxes, objectness, classes + weight * (other_classes - classes))
-
-
-def agreement(first: Tensor, second: Tensor, size: Size) -> Tensor:
-    """[..., 1]: the IoU, inside the image, of two estimates [..., 4] of the same boxes."""
-    views = (_clipped(view, size).split(1, -1) for view in (first, second))
-    intersection, union = intersection_and_union(*views)
-    return intersection / (union + 1e-6)
-
-
-def _clipped(boxes: Tensor, size: Size) -> Tensor:
-    limits = torch.stack([boxes.new_zeros(()) + side for side in size * 2])  # a trace follows this
-    return boxes.clamp(min=0).minimum(limits)
+    def _predict(self, images: Tensor, size: Size, mirror: bool) -> Decoded:
+        slots = self.slots(size)
+        own = self.decode(self(images), slots)
+        if not mirror:
+            return own
+        flipped = self.decode(self(images.flip(3)), slots)
+        return with_flipped(own, flipped, slots, self.spec.flip_consistency)
 
 
 def split_outputs(raw: Tensor, edges: Tensor | None = None) -> Outputs:

@@ -59,7 +59,7 @@ def transfer_weights(
         inherited += ["refines_edges", "symmetric", "flip_consistency", "global_context"]
         inherited += ["edge_consistency", "edge_quality"]
         if spec.params.keeps_shape:
-            inherited += ["keeps_shape", "window"]
+            inherited += ["keeps_shape", "window", "half_scale"]
         if not earlier.keeps_shape:  # it goes on stretching pictures as it did
             inherited.append("scaling")
         # Without its other classes to choose from, the model would take them for the wanted ones.

@@ -23,6 +23,8 @@ from yolo.training.finetune import transfer_weights
 from yolo.training.folding import folded_weights
 from yolo.training.regions import window_size
 
+LARGE_OBJECTS = 0.02  # if a greater share exceed the crop, they are worth a quarter more latency
+
 
 def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams) -> Network:
     network, box_sizes = network_class(params.name), sizes(manifest.truth.objects.boxes)
@@ -32,7 +34,9 @@ def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams)
     if params.keeps_shape and spec.stride <= spec.image_size:
         window = window_size(manifest.sizes, recipe.crop_size, spec.stride)
         sees_whole = bool((manifest.sizes.mean(axis=0) < SAME_SIZE * np.array(window)).all())
+        has_large = bool((box_sizes > window).any(axis=1).mean() > LARGE_OBJECTS)
         shape = {"keeps_shape": True, "window": window, "global_context": sees_whole}
+        shape["half_scale"] = has_large and not sees_whole
         spec = new_spec(**dict(spec) | shape | {"scaling": manifest.scaling})
     spec = spec.model_copy(
         update={

@@ -18,7 +18,8 @@ from yolo.errors import UserError
 from yolo.models.batch import Decoded, Outputs, Targets
 from yolo.models.fusion import ConvNorm
 from yolo.models.loss import detection_loss
-from yolo.models.network import Network, agreement, dropout, split_outputs
+from yolo.models.network import Network, dropout, split_outputs
+from yolo.models.passes import agreement
 from yolo.models.slots import Slots
 from yolo.models.yolo.backbone import (
     STRIDES,
