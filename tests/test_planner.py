@@ -78,6 +78,13 @@ def test_objects_of_every_size_get_several_grids_and_overlapping_ones_a_gentler_
     )
 
 
+@pytest.mark.parametrize(("side", "shrunk"), [(60, 0.75), (16, 1)])
+def test_fast_shrinks_pictures_only_as_far_as_small_objects_allow(side, shrunk):
+    dataset = scattered([(1024, 768)] * 20, side)
+    fast, usual = (values(*dataset, PRESETS[name])["image_size"] for name in ("fast", "balanced"))
+    assert fast == shrunk * usual
+
+
 @pytest.mark.parametrize("seed", range(75))
 def test_any_plan_gives_valid_params_and_draws_no_advice(seed, tmp_path, caplog):
     generator = np.random.default_rng(seed)

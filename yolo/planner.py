@@ -58,9 +58,11 @@ class Plan(NamedTuple):
 
 def plan(objects: Truth, picture_sizes: Array, preset: Preset = NO_PRESET) -> Plan:
     """`objects` are in the pixels of their pictures, whose sizes are [N, 2]."""
-    scaling = _zoomed(_scaling(objects, picture_sizes.max(axis=1)), preset.zoom)
+    scaling = _scaling(objects, picture_sizes.max(axis=1))
+    smallest = _smallest_class(_scaled(objects, scales_of(scaling, picture_sizes)))
+    scaling = _zoomed(scaling, min(1, max(preset.zoom, SMALL_CLASS_SIDE / smallest)))
     scales = scales_of(scaling, picture_sizes)
-    seen = replace(objects, boxes=objects.boxes * scales[objects.images, None])
+    seen = _scaled(objects, scales)
     small, median, large = np.quantile(_sides(seen), [0.1, 0.5, 0.9])
     width, height = (picture_sizes * scales[:, None]).mean(axis=0)
     crop = max(MIN_CROP, round_up(int(max(CONTEXT * median, _longest(seen))), UNIT))
@@ -105,7 +107,7 @@ def _scaling(objects: Truth, long_sides: Array) -> Scaling:
     """One long side for all pictures, or one scale, whichever leaves the objects more alike."""
     own = long_sides[objects.images]
     typical = float(np.median(own))
-    as_typical = replace(objects, boxes=objects.boxes * (typical / own)[:, None])
+    as_typical = _scaled(objects, typical / long_sides)
     scale = _scale(as_typical)
     spread, spread_as_typical = (np.log(_sides(one)).std() for one in (objects, as_typical))
     is_scene = np.median(_sides(objects) / own) < FRAMED_OBJECT
@@ -123,12 +125,9 @@ def _zoomed(scaling: Scaling, zoom: float) -> Scaling:
 
 def _scale(objects: Truth) -> float:
     """Enough for the usual object and the smallest class, while the large ones fit a crop."""
-    sides, counts = _sides(objects), np.bincount(objects.labels)
-    common = np.flatnonzero(counts >= min(MIN_CLASS_OBJECTS, counts.max()))
-    smallest = min(np.median(sides[objects.labels == label]) for label in common)
-    median, longest = np.median(sides), _longest(objects)
+    median, longest = np.median(_sides(objects)), _longest(objects)
     for_usual = min(median.clip(*MEDIAN_SIDES) / median, USUAL_CROP / longest)
-    for_smallest = min(SMALL_CLASS_SIDE / smallest, MAX_CROP / longest)
+    for_smallest = min(SMALL_CLASS_SIDE / _smallest_class(objects), MAX_CROP / longest)
     scale = float(min(max(for_usual, for_smallest), MAX_ENLARGING))
     return 1.0 if abs(scale - 1) < NEARLY else scale
 
@@ -163,6 +162,18 @@ def _nms_iou(objects: Truth) -> Choice:
     most = float(np.quantile(overlaps, 0.99))
     value = float(np.clip(np.ceil(20 * most + 1) / 20, 0.4, 0.6))
     return Choice(value, f"99% of the boxes overlap another of their class by {most:.2f} or less")
+
+
+def _scaled(objects: Truth, scales: Array) -> Truth:
+    """By a factor for each picture."""
+    return replace(objects, boxes=objects.boxes * scales[objects.images, None])
+
+
+def _smallest_class(objects: Truth) -> float:
+    """Its median side."""
+    sides, counts = _sides(objects), np.bincount(objects.labels)
+    common = np.flatnonzero(counts >= min(MIN_CLASS_OBJECTS, counts.max()))
+    return float(min(np.median(sides[objects.labels == label]) for label in common))
 
 
 def _sides(objects: Truth) -> Array:

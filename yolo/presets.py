@@ -17,7 +17,7 @@ Choices = dict[str, Choice]  # by the param's dotted name
 
 class Preset(NamedTuple):
     choices: Choices
-    zoom: float = 1.0  # of the planned picture size
+    zoom: float = 1.0  # of the planned picture size, as far as the smallest class allows
     overfits: bool = True  # a frozen backbone does not, so it needs no mosaic
 
 
