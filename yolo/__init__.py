@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from yolo.models.file import load_model
 
 __all__ = ["Detector", "Prediction", "load_model", "postprocess"]
-__version__ = "0.7.0"
+__version__ = "0.8.0"
 
 _MODULES = {"load_model": "yolo.models.file", "postprocess": "yolo.inference.postprocess"}
 _SUBMODULES = "errors", "inference", "params"
