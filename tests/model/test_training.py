@@ -80,9 +80,10 @@ def test_each_recipe_option_takes_effect(change, trained):
     assert trained(**change)[0].read_bytes() != trained()[0].read_bytes()
 
 
-def test_the_precision_takes_effect(trained):
-    names = "bfloat16", "float16", "float32"
-    assert len({trained(settings={"YOLO_PRECISION": name})[0].read_bytes() for name in names}) == 3
+def test_the_precision_takes_effect(trained, sample):
+    names, small = ("bfloat16", "float16", "float32"), resized(sample.train, 64)
+    runs = [trained(settings={"YOLO_PRECISION": name}, manifest=small) for name in names]
+    assert len({path.read_bytes() for path, _ in runs}) == 3
 
 
 def test_batches_without_any_object_train(trained, sample):

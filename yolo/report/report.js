@@ -16,7 +16,7 @@ function chosen() {
   const distances = data.thresholds.map((threshold) => Math.abs(threshold - slider.valueAsNumber));
   const nearest = distances.indexOf(Math.min(...distances));
   // Thresholds by class are a step of their own, after the slider's.
-  return { step: byClass.checked ? data.start : nearest, nearest, label: Number(menu.value) };
+  return { step: byClass.checked ? data.start : nearest, nearest, label: Number(menu.value || ALL_CLASSES) };
 }
 
 function showSection(section) {
@@ -46,6 +46,8 @@ function show() {
     row.hidden = label !== ALL_CLASSES && Number(row.dataset.label) !== label;
   }
   sections.forEach(showSection);
+  const choice = [slider.value, byClass.checked, menu.value];
+  if (String(choice) !== String(history.state)) history.replaceState(choice, "");
 }
 
 function moveTo(step) {
@@ -76,6 +78,8 @@ for (const section of sections) {
     section.node.querySelectorAll(".card button")[firstNew].focus();
   };
 }
-// After Back, a browser puts the old choice into the controls, late and without an input event.
-addEventListener("pageshow", () => setTimeout(show));
+// Left to the browser, the old choice would come back at no set time, and without an input event.
+if (history.state && performance.getEntriesByType("navigation")[0].type === "back_forward") {
+  [slider.value, byClass.checked, menu.value] = history.state;
+}
 show();
