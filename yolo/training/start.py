@@ -23,7 +23,7 @@ from yolo.training.finetune import transfer_weights
 from yolo.training.folding import folded_weights
 from yolo.training.regions import window_size
 
-LARGE_OBJECTS = 0.02  # if a greater share exceed the crop, they are worth a quarter more latency
+LARGE_OBJECTS = 0.02  # if a greater share exceed the crop, they are worth a third more latency
 
 
 def starting_model(manifest: Manifest, params: ModelParams, recipe: TrainParams) -> Network:
